@@ -1,0 +1,3 @@
+from pykaldi_sat.cli import main
+
+raise SystemExit(main())

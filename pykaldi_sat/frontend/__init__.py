@@ -1,0 +1,1 @@
+"""From audio to frames: cepstra, voice activity, deltas, mean normalisation and segmentation."""

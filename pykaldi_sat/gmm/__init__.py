@@ -1,0 +1,1 @@
+"""Diagonal Gaussian mixtures and the HMMs made of them: likelihoods, posteriors, statistics and EM."""

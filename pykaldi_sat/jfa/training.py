@@ -1,0 +1,115 @@
+"""Training V, U, d and U_W in turn. They differ in how statistics are grouped and in what is subtracted."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import numpy as np
+
+from pykaldi_sat.errors import require
+from pykaldi_sat.jfa.model import Jfa
+from pykaldi_sat.jfa.statistics import Stats
+from pykaldi_sat.jfa.subspace import Groups, Subspace, SubspaceAccumulator
+
+log = logging.getLogger(__name__)
+
+Part = Literal["speaker", "session", "residual"]
+
+
+@dataclass(frozen=True)
+class Ranks:
+    speaker_rank: Annotated[int, "speaker factors, the columns of V"] = 100
+    session_rank: Annotated[int, "session factors, the columns of U"] = 50
+
+    def __post_init__(self) -> None:
+        require(min(self.speaker_rank, self.session_rank) >= 0, "--speaker-rank and --session-rank cannot be negative")
+
+
+@dataclass
+class ResidualAccumulator:
+    weighted_moments: np.ndarray  # (C, D) sum of N E[z^2]
+    correlations: np.ndarray  # (C, D) sum of (f - N V y) E[z]
+    totals: np.ndarray  # (3,) speakers, frames, and the log likelihood above the UBM's with z integrated out
+
+    def add(self, jfa: Jfa, speakers: Stats) -> None:
+        factors = jfa.speakers(speakers).factors
+        offsets = jfa.speaker.offsets(factors)
+        counts, rest = speakers.counts[..., None], speakers.less(offsets).first
+        variances = np.broadcast_to(1 / (1 + jfa.residual**2 * counts), rest.shape)
+        means = variances * jfa.residual * rest
+        self.weighted_moments += (counts * (variances + means**2)).sum(axis=0)
+        self.correlations += (rest * means).sum(axis=0)
+        doubled = offsets * (speakers.first + rest) + means**2 / variances + np.log(variances)
+        self.totals += len(factors), counts.sum(), 0.5 * (doubled.sum(dtype=np.float64) - (factors**2).sum())
+
+    def update(self) -> np.ndarray:
+        return (self.correlations / np.maximum(self.weighted_moments, 1e-10)).astype(np.float32)
+
+
+JfaAccumulator = SubspaceAccumulator | ResidualAccumulator
+
+
+def with_random_subspaces(jfa: Jfa, ranks: Ranks, session_counts: Sequence[int], parts: Sequence[str]) -> Jfa:
+    """Starts the named parts afresh, with no more factors than speakers with these numbers of sessions can teach."""
+    contrasts = sum(session_counts) - len(session_counts)
+    require(
+        contrasts or not ranks.session_rank or "session" not in parts,
+        "no speaker has two sessions, so U cannot be learned; give utt2session, or set --session-rank to 0",
+    )
+    limits = {"speaker": (ranks.speaker_rank, len(session_counts)), "session": (ranks.session_rank, contrasts)}
+    for seed, (part, (wanted, limit)) in enumerate(limits.items()):
+        if part in parts:
+            rank = min(wanted, limit, jfa.ubm.means.size)
+            if rank < wanted:
+                log.warning("the data supports %d %s factors, so the other %d are left out", rank, part, wanted - rank)
+            jfa = replace(jfa, **{part: Subspace.random(*jfa.ubm.means.shape, rank, seed)})  # type: ignore[arg-type]
+    return jfa
+
+
+def accumulate(jfa: Jfa, part: Part, batches: Iterable[tuple[Stats, np.ndarray]]) -> JfaAccumulator:
+    """Each batch holds whole speakers: their sessions, and how many each has."""
+    if part == "residual":
+        residual = ResidualAccumulator(np.zeros(jfa.ubm.means.shape), np.zeros(jfa.ubm.means.shape), np.zeros(3))
+        for sessions, sizes in batches:
+            residual.add(jfa, jfa.without_session(sessions).summed(sizes))
+        return residual
+    subspace = getattr(jfa, part)
+    accumulator = SubspaceAccumulator.empty(subspace)
+    for sessions, sizes in batches:
+        groups = sessions.summed(sizes)
+        if part == "session":
+            groups = sessions.less(jfa.speakers(groups).offsets.repeat(sizes, axis=0))
+        accumulator.add(subspace, groups)
+    return accumulator
+
+
+def teaches(part: Part, num_sessions: int) -> bool:
+    """A speaker's only session says nothing of how sessions differ."""
+    return part != "session" or num_sessions > 1
+
+
+def update(jfa: Jfa, part: str, accumulator: JfaAccumulator) -> Jfa:
+    groups, frames, gain = accumulator.totals
+    require(frames > 0, f"there are no voiced frames to train the {part} part on; check the audio and the VAD")
+    log.info("%s: log likelihood %.6f a frame above the centre's, over %d groups", part, gain / frames, groups)
+    return replace(jfa, **{part: accumulator.update()})  # type: ignore[arg-type]
+
+
+def recording_offsets(jfa: Jfa, sessions: Stats) -> np.ndarray:
+    """(G, C, D): each session's own adapted mean, V y + d z + U x, on which its segments are centred."""
+    channel = jfa.session.offsets(jfa.session.factors(sessions))
+    return channel + jfa.speakers(sessions.less(channel)).offsets
+
+
+def train_within(jfa: Jfa, batches: Sequence[Groups], rank: int, iterations: int) -> Jfa:
+    """U_W from segments that are centred on their recording."""
+    segments = sum(batch.counts.shape[0] for batch in batches)
+    require(0 < rank <= segments, f"{segments} segments cannot teach {rank} within-session factors; change the rank")
+    jfa = replace(jfa, within=Subspace.random(*jfa.ubm.means.shape, rank))
+    for _ in range(iterations):
+        accumulator = SubspaceAccumulator.empty(jfa.within)
+        for batch in batches:
+            accumulator.add(jfa.within, batch)
+        jfa = update(jfa, "within", accumulator)
+    return jfa

@@ -1,0 +1,1 @@
+"""Kaldi's file formats: tables, models, data directories, trials and option files."""

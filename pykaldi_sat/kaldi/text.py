@@ -1,0 +1,70 @@
+"""Text tables as people save them: any line ending, a byte-order mark, tabs, blank lines, any order.
+
+Fields are split on ASCII white space only, as in Kaldi, so keys may hold any other character.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from io import TextIOWrapper
+from pathlib import Path
+
+from pykaldi_sat.errors import InputError, require
+from pykaldi_sat.kaldi.streams import open_input, open_output
+
+_CHUNK_CHARACTERS = 1 << 18
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def to_text(raw: bytes) -> str:
+    return raw.decode("utf-8", "surrogateescape")
+
+
+def split_fields(text: str) -> list[str]:
+    return [to_text(field) for field in to_bytes(text).split()]
+
+
+def read_line_chunks(name: str | Path) -> Iterator[tuple[int, list[bytes]]]:
+    """Runs of lines, each with the number of its first."""
+    number = 1
+    with open_input(name) as stream:
+        text = TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
+        while chunk := text.read(_CHUNK_CHARACTERS) + text.readline():
+            require("\0" not in chunk, f"{name} is binary or UTF-16; save it as UTF-8 text")
+            lines = to_bytes(chunk).splitlines()
+            yield number, lines
+            number += len(lines)
+        text.detach()
+
+
+def read_lines(name: str | Path) -> Iterator[tuple[int, bytes]]:
+    """The lines that are not blank, trimmed, with their numbers."""
+    for first, lines in read_line_chunks(name):
+        for number, line in enumerate(map(bytes.strip, lines), first):
+            if line:
+                yield number, line
+
+
+def read_map(name: str | Path, one_word: bool = False) -> dict[str, str]:
+    """`key value` lines, in file order. The value is the rest of the line."""
+    table: dict[str, str] = {}
+    for number, line in read_lines(name):
+        fields = line.split(None, -1 if one_word else 1)
+        if len(fields) != 2:
+            raise InputError(f"{name}:{number}: expected a key and one value, found '{to_text(line)[:80]}'")
+        key = to_text(fields[0])
+        if key in table:
+            raise InputError(f"{name}:{number}: the key {key} appears twice; keep one line for it")
+        table[key] = to_text(fields[1])
+    return table
+
+
+def write_lines(name: str | Path, lines: Iterable[str]) -> None:
+    with open_output(name) as stream:
+        stream.writelines(to_bytes(line + "\n") for line in lines)
+
+
+def write_map(name: str | Path, table: Mapping[str, object]) -> None:
+    """Sorted as Kaldi requires: by the bytes of the key."""
+    write_lines(name, (f"{key} {table[key]}" for key in sorted(table, key=to_bytes)))

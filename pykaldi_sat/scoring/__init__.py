@@ -1,0 +1,1 @@
+"""From raw scores to decisions: cohort normalisation, calibration, fusion, metrics and plots."""

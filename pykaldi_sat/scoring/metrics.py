@@ -1,0 +1,100 @@
+"""Error rates and costs of verification scores. Rates are fractions."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Costs:
+    target_prior: float
+    miss: float = 1.0
+    false_alarm: float = 1.0
+
+    def of(self, misses: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
+        return self.miss * self.target_prior * misses + self.false_alarm * (1 - self.target_prior) * false_alarms
+
+    @property
+    def of_guessing(self) -> float:
+        """The cost of always deciding the cheaper way, by which Kaldi normalises."""
+        return min(self.miss * self.target_prior, self.false_alarm * (1 - self.target_prior))
+
+    @property
+    def bayes_threshold(self) -> float:
+        return float(np.log(self.false_alarm * (1 - self.target_prior) / (self.miss * self.target_prior)))
+
+
+SRE08 = Costs(0.01, miss=10.0)  # also SRE 2006, which Vogt et al. report
+KALDI = Costs(0.01)
+
+
+def equal_error_rate(misses: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
+    """Where the line between neighbouring operating points (..., points) has as many of each error."""
+    gaps = misses - false_alarms
+    after = np.argmax(gaps >= 0, axis=-1)[..., None]
+    (low, high), (below, above) = (
+        [np.take_along_axis(values, index, -1)[..., 0] for index in (after - 1, after)] for values in (misses, gaps)
+    )
+    return low + (high - low) * below / (below - above)
+
+
+@dataclass(frozen=True)
+class Detection:
+    targets: np.ndarray  # scores, sorted
+    nontargets: np.ndarray  # scores, sorted
+
+    @classmethod
+    def of(cls, scores: np.ndarray, is_target: np.ndarray) -> "Detection":
+        return cls(np.sort(scores[is_target]), np.sort(scores[~is_target]))
+
+    @cached_property
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Miss and false-alarm rates at each corner of the ROC, from accepting all to rejecting all."""
+        thresholds = np.unique(self.targets)
+        misses, rejected = (
+            np.column_stack([side.searchsorted(thresholds, end) for end in ("left", "right")]).ravel() / len(side)  # type: ignore[call-overload]
+            for side in (self.targets, self.nontargets)
+        )
+        return np.r_[0, misses, 1], np.r_[1, 1 - rejected, 0]
+
+    @property
+    def eer(self) -> float:
+        return float(equal_error_rate(*self.curve))
+
+    def min_dcf(self, costs: Costs) -> float:
+        return float(costs.of(*self.curve).min())
+
+    def actual_dcf(self, costs: Costs) -> float:
+        """With the scores taken as log likelihood ratios."""
+        misses, rejected = (s.searchsorted(costs.bayes_threshold) / len(s) for s in (self.targets, self.nontargets))
+        return float(costs.of(np.asarray(misses), np.asarray(1 - rejected)))
+
+    @property
+    def cllr(self) -> float:
+        """In bits, with the scores taken as log likelihood ratios."""
+        return float((np.logaddexp(0, -self.targets).mean() + np.logaddexp(0, self.nontargets).mean()) / np.log(4))
+
+    @property
+    def min_cllr(self) -> float:
+        """Cllr after the best rising map of the scores: each side of the ROC's convex hull gets one ratio."""
+        pools: list[tuple[float, float]] = []
+        for targets, nontargets in zip(np.diff(self.curve[0]).tolist(), (-np.diff(self.curve[1])).tolist(), strict=True):
+            while pools and pools[-1][0] * nontargets >= targets * pools[-1][1]:
+                earlier = pools.pop()
+                targets, nontargets = targets + earlier[0], nontargets + earlier[1]
+            pools.append((targets, nontargets))
+        shares = np.array(pools)
+        posteriors = shares / shares.sum(axis=1, keepdims=True)
+        return float(-(shares * np.log2(np.where(shares > 0, posteriors, 1))).sum() / 2) + 0.0
+
+
+def eer_per_speaker(scores: np.ndarray, is_target: np.ndarray, model_ids: np.ndarray) -> float | None:
+    """The mean EER with a threshold for each model, as Matsui and Aikawa report. None if no model has both kinds."""
+    order = np.argsort(model_ids, kind="stable")
+    rates = [
+        Detection.of(scores[own], is_target[own]).eer
+        for own in np.split(order, np.bincount(model_ids).cumsum()[:-1])
+        if 0 < np.count_nonzero(is_target[own]) < len(own)
+    ]
+    return float(np.mean(rates)) if rates else None
