@@ -34,6 +34,8 @@ class Processing:
 
     def apply(self, features: np.ndarray) -> np.ndarray:
         """(T, D) to (T, D * (order + 1)), float32"""
+        if not len(features):
+            return np.zeros((0, features.shape[1] * (self.delta_order + 1)), np.float32)
         features = features.astype(np.float32, copy=False)
         if self.delta_order:
             features = self._with_deltas(features)

@@ -54,6 +54,6 @@ class AlignedFrames:
 
     def centred_segments(self, jfa: Jfa, labels: Sequence[np.ndarray]) -> SegmentStats:
         """What U_W is trained on, if all utterances are of one session."""
-        offsets = recording_offsets(jfa, Stats.whitened(jfa.ubm, [self.statistics().sum(axis=0)]))
+        offsets = recording_offsets(jfa, Stats.whitened(jfa.ubm, [self.statistics().sum(axis=0)], 1))
         sums, owners = self.segments(labels)
         return SegmentStats.whitened(jfa.ubm, sums, offsets, np.zeros_like(owners))

@@ -27,7 +27,7 @@ class Jfa:
 
     @classmethod
     def map_adaptation(cls, ubm: DiagGmm, relevance: float) -> "Jfa":
-        none = Subspace.random(ubm.num_gauss, ubm.dimension, 0)
+        none = Subspace(np.zeros((*ubm.means.shape, 0), np.float32))
         return cls(ubm, none, np.full((ubm.num_gauss, 1), relevance**-0.5, np.float32), none, none)
 
     def stacked(self, other: "Jfa") -> "Jfa":

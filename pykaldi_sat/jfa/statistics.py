@@ -1,6 +1,6 @@
 """Whitened Baum-Welch statistics of groups of frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +14,11 @@ class Stats:
     first: np.ndarray  # (G, C, D) centred on the UBM's means and divided by its deviations
 
     @classmethod
-    def whitened(cls, ubm: DiagGmm, stored: Sequence[np.ndarray]) -> "Stats":
+    def whitened(cls, ubm: DiagGmm, stored: Iterable[np.ndarray], num_groups: int) -> "Stats":
         """From a matrix (C, 1 + D) for each group: the count, then the uncentred sums."""
         means, scales = ubm.means.astype(np.float32), (1 / ubm.deviations).astype(np.float32)
-        counts = np.empty((len(stored), ubm.num_gauss), np.float32)
-        first = np.empty((len(stored), *means.shape), np.float32)
+        counts = np.empty((num_groups, ubm.num_gauss), np.float32)
+        first = np.empty((num_groups, *means.shape), np.float32)
         for matrix, count, sums in zip(stored, counts, first, strict=True):  # one at a time stays in cache
             count[:] = matrix[:, 0]
             np.subtract(matrix[:, 1:], np.multiply(count[:, None], means, out=sums), out=sums)

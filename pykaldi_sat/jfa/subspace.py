@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from pykaldi_sat.gmm.model import DiagGmm
+
 _GAUSSIANS_A_BLOCK = 32  # bounds the memory of R x R matrices, one for each Gaussian
 _FIRST_DEVIATION = 0.1  # of the offsets that a random subspace predicts
 _RIDGE = 1e-6  # keeps the rows of a Gaussian that saw no frames at zero
@@ -52,8 +54,8 @@ class Subspace:
     basis: np.ndarray  # (C, D, R) float32
 
     @classmethod
-    def random(cls, num_gauss: int, dimension: int, rank: int, seed: int = 0) -> "Subspace":
-        noise = np.random.default_rng(seed).standard_normal((num_gauss, dimension, rank), np.float32)
+    def random(cls, ubm: DiagGmm, rank: int, seed: int = 0) -> "Subspace":
+        noise = np.random.default_rng(seed).standard_normal((*ubm.means.shape, rank), np.float32)
         return cls(noise * (_FIRST_DEVIATION / max(rank, 1) ** 0.5))
 
     @property

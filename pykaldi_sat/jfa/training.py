@@ -63,24 +63,27 @@ def with_random_subspaces(jfa: Jfa, ranks: Ranks, session_counts: Sequence[int],
             rank = min(wanted, limit, jfa.ubm.means.size)
             if rank < wanted:
                 log.warning("the data supports %d %s factors, so the other %d are left out", rank, part, wanted - rank)
-            jfa = replace(jfa, **{part: Subspace.random(*jfa.ubm.means.shape, rank, seed)})  # type: ignore[arg-type]
+            jfa = replace(jfa, **{part: Subspace.random(jfa.ubm, rank, seed)})  # type: ignore[arg-type]
     return jfa
+
+
+def empty_accumulator(jfa: Jfa, part: Part) -> JfaAccumulator:
+    if part == "residual":
+        return ResidualAccumulator(np.zeros(jfa.ubm.means.shape), np.zeros(jfa.ubm.means.shape), np.zeros(3))
+    return SubspaceAccumulator.empty(getattr(jfa, part))
 
 
 def accumulate(jfa: Jfa, part: Part, batches: Iterable[tuple[Stats, np.ndarray]]) -> JfaAccumulator:
     """Each batch holds whole speakers: their sessions, and how many each has."""
-    if part == "residual":
-        residual = ResidualAccumulator(np.zeros(jfa.ubm.means.shape), np.zeros(jfa.ubm.means.shape), np.zeros(3))
-        for sessions, sizes in batches:
-            residual.add(jfa, jfa.without_session(sessions).summed(sizes))
-        return residual
-    subspace = getattr(jfa, part)
-    accumulator = SubspaceAccumulator.empty(subspace)
+    accumulator = empty_accumulator(jfa, part)
     for sessions, sizes in batches:
-        groups = sessions.summed(sizes)
-        if part == "session":
-            groups = sessions.less(jfa.speakers(groups).offsets.repeat(sizes, axis=0))
-        accumulator.add(subspace, groups)
+        if isinstance(accumulator, ResidualAccumulator):
+            accumulator.add(jfa, jfa.without_session(sessions).summed(sizes))
+        elif part == "speaker":
+            accumulator.add(jfa.speaker, sessions.summed(sizes))
+        else:
+            speakers = jfa.speakers(sessions.summed(sizes))
+            accumulator.add(jfa.session, sessions.less(speakers.offsets.repeat(sizes, axis=0)))
     return accumulator
 
 
@@ -106,7 +109,7 @@ def train_within(jfa: Jfa, batches: Sequence[Groups], rank: int, iterations: int
     """U_W from segments that are centred on their recording."""
     segments = sum(batch.counts.shape[0] for batch in batches)
     require(0 < rank <= segments, f"{segments} segments cannot teach {rank} within-session factors; change the rank")
-    jfa = replace(jfa, within=Subspace.random(*jfa.ubm.means.shape, rank))
+    jfa = replace(jfa, within=Subspace.random(jfa.ubm, rank))
     for _ in range(iterations):
         accumulator = SubspaceAccumulator.empty(jfa.within)
         for batch in batches:

@@ -53,7 +53,7 @@ class WithinCompensator:
     def __init__(self, ubm: DiagGmm, within: Subspace) -> None:
         self._within = within
         self._projection = (within.basis / ubm.deviations[..., None]).astype(np.float32)
-        self._projected_means = np.vecdot(self._projection, ubm.means[..., None], axis=1).astype(np.float32)
+        self._projected_means = (ubm.means[:, None] @ self._projection)[:, 0].astype(np.float32)
         self._shifts = (within.basis * ubm.deviations[..., None]).mT.astype(np.float32, order="C")  # (C, R, D)
 
     def factors(self, sums: GroupSums) -> np.ndarray:

@@ -46,7 +46,9 @@ def read_segments(path: Path) -> dict[str, Segment]:
             recording, start, end, *channel = split_fields(value)
             segment = Segment(recording, float(start), float(end), *map(int, channel))
         except (ValueError, TypeError):
-            raise InputError(f"{path}: {utterance}: expected 'recording start end [channel]', found '{value}'") from None
+            raise InputError(
+                f"{path}: {utterance}: expected 'recording start end [channel]', found '{value}'"
+            ) from None
         require(
             0 <= segment.start < math.inf and (segment.start < segment.end < math.inf or segment.end == -1),
             f"{path}: {utterance} runs from {start} to {end}; times must rise from 0, or end with -1",
@@ -123,10 +125,10 @@ class DataDir:
         """The person behind each speaker: a speed-changed copy has a new label, but utt2uniq ties it back."""
         originals = self.optional_map("utt2uniq")
         owners = dict(self.utt2spk)
-        people: dict[str, str] = {}
+        people = self.optional_map("spk2person")  # cut-data leaves this in place of utt2uniq
         for utterance, speaker in self.utt2spk.items():
             people.setdefault(speaker, owners.setdefault(originals.get(utterance, utterance), speaker))
-        return people
+        return {speaker: people[speaker] for speaker in self.utt2spk.values()}
 
     @cached_property
     def utt2session(self) -> dict[str, str]:

@@ -41,7 +41,7 @@ def read_option_file(path: Path) -> list[Setting]:
         if word := to_text(line).partition("#")[0].strip():
             require(
                 word.startswith("--"),
-                f"{path}:{number}: expected --name=value, found '{word[:60]}'; shell settings belong in a step's --config",
+                f"{path}:{number}: expected --name=value, found '{word[:60]}'; name=value is for --config",
             )
             name, equals, text = word.partition("=")
             require(len(name.split()) == 1, f"{path}:{number}: expected --name=value, found '{word[:60]}'")

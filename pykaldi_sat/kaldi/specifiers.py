@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,11 +63,20 @@ def split_range(entry: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match else (entry, None)
 
 
-def files_named_in(script: Path) -> list[Path]:
-    """The files that an scp's entries lead to; of a pipe, the words that are files."""
+def files_named_by(entries: Iterable[str]) -> list[Path]:
+    """The files that extended file names lead to; of a pipe, the words that are files."""
     names: set[str] = set()
-    for entry in read_map(script).values():
+    for entry in entries:
         location = split_range(entry)[0]
-        words = [location] if is_file_name(location) else re.split(r"""[\s|'"=]+""", location)
+        words = [location] if is_file_name(location) else _pipe_words(location)
         names.update(split_offset(word)[0] for word in words)
     return [Path(name) for name in sorted(names) if os.path.isfile(name)]  # noqa: PTH113 (a word may be too long for Path)
+
+
+def files_named_in(script: str | Path) -> list[Path]:
+    return files_named_by(read_map(script).values())
+
+
+def _pipe_words(command: str) -> list[str]:
+    quoted = [single or double for single, double in re.findall(r"""'([^']*)'|"([^"]*)\"""", command)]
+    return quoted + re.split(r"""[\s|'"=:]+""", command)

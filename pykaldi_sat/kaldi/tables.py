@@ -83,15 +83,15 @@ def read_table(rspecifier: str, decode: Decode = Decoder.array) -> Iterator[tupl
     if source.is_script:
         script = Script(source.name, decode)
         for key in script.entries:
-            with _tolerated(source.permissive):
+            with tolerated(source.permissive):
                 yield key, script[key]
     else:
-        with _tolerated(source.permissive):
+        with tolerated(source.permissive):
             yield from _read_archive(source.name, decode)
 
 
 @contextmanager
-def _tolerated(permissive: bool) -> Iterator[None]:
+def tolerated(permissive: bool) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -117,12 +117,12 @@ def _read_archive(name: str, decode: Decode) -> Iterator[tuple[str, Any]]:
 class Lookup:
     """Entries of any table by key, once each. An archive is read no further than needed."""
 
-    def __init__(self, rspecifier: str, decode: Decode, wanted: Collection[str]) -> None:
+    def __init__(self, rspecifier: str, decode: Decode, wanted: Collection[str] | None = None) -> None:
         self.name = rspecifier
         source = Rspecifier.parse(rspecifier)
         self._script = Script(source.name, decode) if source.is_script else None
         self._entries = read_table(rspecifier, decode)
-        self._wanted = set(wanted)
+        self._wanted = None if wanted is None else set(wanted)
         self._passed: dict[str, Any] = {}
 
     def pop(self, key: str) -> Any:
@@ -130,7 +130,7 @@ class Lookup:
         if self._script:
             return self._script[key] if key in self._script.entries else None
         while key not in self._passed and (entry := next(self._entries, None)):
-            if entry[0] in self._wanted:
+            if self._wanted is None or entry[0] in self._wanted:
                 self._passed[entry[0]] = entry[1]
         return self._passed.pop(key, None)
 

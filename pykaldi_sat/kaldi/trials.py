@@ -42,7 +42,7 @@ class Trials:
     @property
     def is_target(self) -> np.ndarray:
         require(self.values is not None, f"{self.source} has no labels; add target or nontarget to each line")
-        return self.values == 1
+        return np.asarray(self.values) == 1
 
 
 def read_trials(path: Path) -> Trials:
@@ -121,5 +121,7 @@ def _read(path: Path, convert: Callable[[Iterator[bytes]], Iterator[float]], thi
     trials = Trials(path, models, tests, model_ids, test_ids, values[0] if values else None)
     codes = np.sort(trials.codes)
     if len(twice := codes[1:][codes[1:] == codes[:-1]]):
-        raise InputError(f"{path}: {trials.name(int(np.argmax(trials.codes == twice[0])))} appears twice; keep one line")
+        raise InputError(
+            f"{path}: {trials.name(int(np.argmax(trials.codes == twice[0])))} appears twice; keep one line"
+        )
     return trials

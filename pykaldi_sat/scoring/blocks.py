@@ -15,7 +15,7 @@ def dense_blocks(
     used = trials = 0
     for test in order:
         own = wanted[test]
-        added = len(own) - np.count_nonzero(is_used[own])
+        added = len(own) - int(np.count_nonzero(is_used[own]))
         is_stranger = 4 * added > len(own) and len(tests) >= 1 / least_density  # say, the first of the other sex
         is_sparse = trials + len(own) < least_density * (used + added) * (len(tests) + 1)
         if tests and (len(tests) == most_tests or is_stranger or is_sparse):

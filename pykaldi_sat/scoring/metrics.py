@@ -53,7 +53,7 @@ class Detection:
         """Miss and false-alarm rates at each corner of the ROC, from accepting all to rejecting all."""
         thresholds = np.unique(self.targets)
         misses, rejected = (
-            np.column_stack([side.searchsorted(thresholds, end) for end in ("left", "right")]).ravel() / len(side)  # type: ignore[call-overload]
+            np.column_stack([side.searchsorted(thresholds, end) for end in ("left", "right")]).ravel() / len(side)
             for side in (self.targets, self.nontargets)
         )
         return np.r_[0, misses, 1], np.r_[1, 1 - rejected, 0]
@@ -79,7 +79,9 @@ class Detection:
     def min_cllr(self) -> float:
         """Cllr after the best rising map of the scores: each side of the ROC's convex hull gets one ratio."""
         pools: list[tuple[float, float]] = []
-        for targets, nontargets in zip(np.diff(self.curve[0]).tolist(), (-np.diff(self.curve[1])).tolist(), strict=True):
+        for targets, nontargets in zip(
+            np.diff(self.curve[0]).tolist(), (-np.diff(self.curve[1])).tolist(), strict=True
+        ):
             while pools and pools[-1][0] * nontargets >= targets * pools[-1][1]:
                 earlier = pools.pop()
                 targets, nontargets = targets + earlier[0], nontargets + earlier[1]

@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# One action (features, train, enroll or score) of a system of compact models, over a protocol's conditions.
+# The defaults are those of Matsui and Aikawa, except for the front end. conf/systems/ holds what systems change.
+# usage: compact_system.sh [options] <action> <protocol> <exp> <system>
+conditions=        # those to run, separated by spaces; unset, all
+front_end=mfcc     # conf/NAME.conf; LPC cepstra if the name starts with lpcc
+vad=vad            # conf/NAME.conf
+delta_order=0      # 0 for static features only
+cmn_window=0       # frames in the window of mean normalisation; 0 for none
+session_bias=true  # false gives conventional speaker models
+compact_pool=false # true takes the session biases from the pooled model's data
+speaker_gauss=16   # in each state
+pooled_gauss=64    # in each state
+num_states=1       # more than one makes HMMs
+topology=ergodic   # or left-to-right
+per=utterance      # what a test is: utterance, session or speaker
+norm=none          # none, z, t, zt, s or as
+cohort_seconds=10  # of speech in a cohort member
+# shellcheck source=steps/lib.sh
+. "$(dirname "$0")/../steps/lib.sh"
+# shellcheck source=local/system.sh
+. "$(dirname "$0")/system.sh"
+
+options delta_order cmn_window num_states topology
+shape=("${options[@]}")
+models=$shared/compact-$speaker_gauss-$(digest "${shape[@]}" "$session_bias")
+pools=$shared/pooled-$pooled_gauss-$(digest "${shape[@]}")
+if $compact_pool; then pools=$models/pooled-$pooled_gauss; fi
+
+train_speakers() {
+  step train_compact_models "${shape[@]}" --num-gauss "$speaker_gauss" --session-bias "$session_bias" \
+    "$data/$1" "$models/$1"
+}
+
+# The paper pools the customers. Where that would let the pooled model hear the tests, it pools the background.
+pool_of() {
+  pool=$(sat choose-pool "$data/${enrolls[$1]}" "$data/${tests[$1]}" "$protocol/trials/${names[$1]}")
+  if [ "$pool" = enroll ]; then pool=${enrolls[$1]}; fi
+}
+
+case $action in
+  features) make_features ;;
+  train)
+    cut_cohort
+    for c in "${!names[@]}"; do
+      pool_of "$c"
+      biases=
+      if $compact_pool; then
+        train_speakers "$pool"
+        biases=$models/$pool
+      fi
+      step train_pooled_model "${shape[@]}" --num-gauss "$pooled_gauss" --compact-models "$biases" \
+        "$data/$pool" "$pools/$pool"
+    done
+    ;;
+  enroll) for set in "${enrolls[@]}"; do train_speakers "$set"; done ;;
+  score)
+    for c in "${!names[@]}"; do
+      pool_of "$c"
+      step score_compact --per "$per" --norm "$norm" --cohort "$cohort" --cohort-dir "$models/${cohort##*/}" \
+        "$models/${enrolls[c]}" "$pools/$pool" "$data/${tests[c]}" "$protocol/trials/${names[c]}" \
+        "$exp/$system/${names[c]}"
+    done
+    ;;
+esac

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Installs this checkout into .venv, unless it is there already.
+# usage: install.sh [extra]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+wanted="$(cksum <pyproject.toml) $PWD"
+extra=${1:-}
+
+if [[ -f .venv/.installed && $(<.venv/.installed) == "$wanted $extra"* ]]; then exit 0; fi
+echo "install.sh: setting up $PWD/.venv" >&2
+rm -f .venv/.installed
+python3 -m venv .venv
+.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable ".${extra:+[$extra]}"
+echo "$wanted $extra" >.venv/.installed

@@ -1,0 +1,110 @@
+#!/usr/bin/env bash
+# One action (features, train, enroll or score) of a JFA system, over a protocol's conditions.
+# The defaults are the baseline of Vogt et al. conf/systems/ holds what systems change.
+# usage: jfa_system.sh [options] <action> <protocol> <exp> <system>
+conditions=           # those to run, separated by spaces; unset, all
+front_end=mfcc        # conf/NAME.conf; LPC cepstra if the name starts with lpcc
+vad=vad               # conf/NAME.conf
+delta_order=2         # 0 for static features only
+cmn_window=300        # frames in the window of mean normalisation; 0 for none
+ubm_gauss=512         # Gaussians in the UBM
+speaker_rank=100      # columns of V
+session_rank=50       # columns of U
+relevance=8           # sets d
+held_out=0            # share of the speakers kept apart to train d by EM
+jfa_iters=6           # EM passes over each part
+session_subspace=full # U is trained on whole sessions (full), or for each side's length (matched, stacked)
+within=false          # add within-session factors
+within_rank=10        # columns of U_W
+boundaries=fixed:10   # their segments: fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER, covering all the data
+per=utterance         # what a test is: utterance, session or speaker
+norm=zt               # none, z, t, zt, s or as
+by_sex=true           # use only cohort members of the model's sex, if every side gives it
+cohort_seconds=10     # of speech in a cohort member
+# shellcheck source=steps/lib.sh
+. "$(dirname "$0")/../steps/lib.sh"
+# shellcheck source=local/system.sh
+. "$(dirname "$0")/system.sh"
+[[ $session_subspace =~ ^(full|matched|stacked)$ ]] || die "session_subspace must be full, matched or stacked"
+[[ $within == false || $session_subspace == full ]] || die "within-session factors need session_subspace=full"
+
+ubm=$shared/ubm-$ubm_gauss-$(digest "$delta_order" "$cmn_window")
+options speaker_rank session_rank relevance held_out
+training=("${options[@]}" --num-iters "$jfa_iters")
+baseline=$ubm/jfa-$speaker_rank-$session_rank-$(digest "${training[@]}")
+jfa=$baseline aligner=$ubm segments=
+if $within; then
+  jfa=$baseline/within-$within_rank-$(digest "$boundaries")
+  aligner=$jfa segments=$boundaries
+fi
+
+stats_of() { step accumulate_stats --boundaries "$segments" "$aligner" "$1" "$aligner/stats/${1##*/}"; }
+
+matched() { if [ "$1" = full ]; then echo "$baseline"; else echo "$baseline/matched-$1"; fi; }
+
+# subspaces_of CONDITION: sets the lengths of its two sides, and the models that compensate them.
+subspaces_of() {
+  enroll_jfa=$jfa test_jfa=$jfa enroll_length=full test_length=full
+  [ "$session_subspace" != full ] || return 0
+  enroll_length=$(quietly choose-length "$data/train" "$data/${enrolls[$1]}")
+  test_length=$(quietly choose-length "--per=$per" "$data/train" "$data/${tests[$1]}")
+  enroll_jfa=$(matched "$enroll_length") test_jfa=$(matched "$test_length")
+  if [[ $session_subspace == stacked && $enroll_length != "$test_length" ]]; then
+    enroll_jfa=$baseline/stacked-$enroll_length-$test_length test_jfa=$enroll_jfa
+  fi
+}
+
+# As in the paper, the sessions that trained the baseline's U are truncated, and V and d stay.
+train_matched() {
+  [ "$1" != full ] || return 0
+  local pieces=$shared/train-$1
+  quietly cut-data --max-pieces=1 --min-sessions=2 "$1" "$data/train" "$pieces"
+  stats_of "$pieces"
+  step train_jfa "${training[@]}" --retrain session --stats-dir "$ubm/stats/${pieces##*/}" \
+    "$baseline" "$pieces" "$(matched "$1")"
+}
+
+train() {
+  step train_ubm --delta-order "$delta_order" --cmn-window "$cmn_window" "$data/train" "$ubm_gauss" "$ubm"
+  step accumulate_stats "$ubm" "$data/train" "$ubm/stats/train"
+  step train_jfa "${training[@]}" --stats-dir "$ubm/stats/train" "$ubm" "$data/train" "$baseline"
+  if $within; then
+    step train_jfa --retrain within --within-rank "$within_rank" --num-iters "$jfa_iters" --boundaries "$boundaries" \
+      "$baseline" "$data/train" "$jfa"
+  fi
+  for c in "${!names[@]}"; do
+    subspaces_of "$c"
+    train_matched "$enroll_length"
+    train_matched "$test_length"
+    if [[ $enroll_jfa == "$baseline"/stacked-* ]]; then
+      step stack_jfa "$(matched "$enroll_length")" "$(matched "$test_length")" "$enroll_jfa"
+    fi
+  done
+  cut_cohort
+  if [ -n "$cohort" ]; then stats_of "$cohort"; fi
+}
+
+case $action in
+  features) make_features ;;
+  train) train ;;
+  enroll)
+    for c in "${!names[@]}"; do
+      subspaces_of "$c"
+      set=${enrolls[c]}
+      stats_of "$data/$set"
+      step enroll_jfa --stats-dir "$aligner/stats/$set" "$enroll_jfa" "$data/$set" "$enroll_jfa/models/$set"
+    done
+    ;;
+  score)
+    for c in "${!names[@]}"; do
+      subspaces_of "$c"
+      set=${tests[c]}
+      stats_of "$data/$set"
+      if [ "$test_jfa" = "$enroll_jfa" ]; then test_jfa=; fi
+      step score_jfa --per "$per" --norm "$norm" --by-sex "$by_sex" --cohort "$cohort" \
+        --cohort-dir "$enroll_jfa/${cohort##*/}" --cohort-stats "${cohort:+$aligner/stats/${cohort##*/}}" \
+        --stats-dir "$aligner/stats/$set" --test-jfa "$test_jfa" \
+        "$enroll_jfa/models/${enrolls[c]}" "$data/$set" "$protocol/trials/${names[c]}" "$exp/$system/${names[c]}"
+    done
+    ;;
+esac

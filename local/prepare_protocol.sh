@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Writes a protocol directory for a corpus, unless it is there already.
+# usage: prepare_protocol.sh [options] <protocol>
+corpus=synthetic # synthetic, librispeech, or folder for any speaker/session/*.wav tree
+corpus_dir=      # where the corpus is; LibriSpeech is downloaded if this is empty
+# shellcheck source=steps/lib.sh
+. "$(dirname "$0")/../steps/lib.sh"
+dir=$1
+absolute dir corpus_dir
+
+case $corpus in
+  synthetic) command=(prepare-synthetic) ;;
+  librispeech | folder)
+    [ -n "$corpus_dir" ] || die "--corpus $corpus needs a --corpus-dir"
+    command=("prepare-$corpus" "$corpus_dir")
+    ;;
+  *) die "--corpus must be synthetic, librispeech or folder, not '$corpus'" ;;
+esac
+if [ "$corpus" = librispeech ]; then sat download-librispeech "$corpus_dir"; fi
+need "$corpus_dir"
+
+# shellcheck disable=SC2034 # it counts as an option, so that added or changed audio is noticed
+listing=$(if [ -n "$corpus_dir" ]; then find -L "$corpus_dir" -type f -exec ls -lLn {} + | sort | cksum; fi)
+option_names+=(listing)
+outputs=("$dir/conditions")
+begin "$dir"
+rm -f "$dir/synthetic"
+run_one prepare "${command[@]}" "$dir"
+finish

@@ -1,0 +1,66 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# What the scripts of all systems share. It reads their variables.
+#
+# Work lands in $exp/shared under a name made from its settings. Systems that agree on those settings
+# therefore pass the same directory to a step, and the step finds its work done.
+
+action=$1 protocol=$2 exp=$3 system=$4
+absolute protocol exp
+recipe=${steps%/*}
+[[ $action =~ ^(features|train|enroll|score)$ ]] || die "the action must be features, train, enroll or score"
+
+names=() enrolls=() tests=()
+listed=$(sat list-conditions "--conditions=$conditions" "$protocol")
+while read -r name enroll test; do names+=("$name") enrolls+=("$enroll") tests+=("$test"); done <<<"$listed"
+sets=()
+while read -r name; do sets+=("$name"); done < <(printf '%s\n' train "${enrolls[@]}" "${tests[@]}" | sort -u)
+
+# step NAME ARGUMENT...: runs one of steps/ with our jobs.
+step() { "$steps/$1.sh" "${parallel[@]}" "${@:2}"; }
+
+# quietly COMMAND...: runs a pykaldi-sat command here, and shows only its warnings and errors.
+quietly() { { sat "$@" 2>&1 >&3 | { grep -v '^INFO' || true; } >&2; } 3>&1; }
+
+# options VARIABLE...: sets the array "options" to --name value for each, as the steps take them.
+options() {
+  local _name
+  options=()
+  for _name; do options+=("--${_name//_/-}" "${!_name}"); done
+}
+
+# digest WORD...: a short name for these settings.
+digest() { printf '%08x' "$(printf '%s\n' "$@" | cksum | cut -d ' ' -f 1)"; }
+
+# The protocol's own directories are never written to. Features go with copies of their tables.
+view=$front_end
+if [ "$vad" != vad ]; then view=$front_end-$vad; fi
+data=$exp/data/$view
+shared=$exp/shared/$view
+
+make_features() {
+  local set type=mfcc config=$exp/conf/$front_end.conf plain=$exp/data/$front_end rate dropped
+  if [[ $front_end == lpcc* ]]; then type=lpcc; fi
+  need "$recipe/conf/$front_end.conf" "$recipe/conf/$vad.conf"
+  rate=$(sat choose-rate "$protocol/data/train")
+  mkdir -p "$exp/conf"
+  { echo "--sample-frequency=$rate"; sed $'1s/^\xef\xbb\xbf//' "$recipe/conf/$front_end.conf"; } >"$config"
+  for set in "${sets[@]}"; do
+    quietly copy-data "$protocol/data/$set" "$plain/$set"
+    step make_features --keep-features true --feature-type $type "--$type-config" "$config" \
+      --vad-config "$recipe/conf/vad.conf" "$plain/$set" "$exp/features/$front_end/log" "$exp/features/$front_end"
+    if [ "$data" != "$plain" ]; then # the same features with another VAD, unless the user gave one
+      dropped=vad.scp
+      if [ -f "$protocol/data/$set/vad.scp" ]; then dropped=; fi
+      quietly copy-data "--without=$dropped" "$plain/$set" "$data/$set"
+      step make_features --keep-features true --vad-config "$recipe/conf/$vad.conf" \
+        "$data/$set" "$exp/features/$view/log" "$exp/features/$view"
+    fi
+  done
+}
+
+# The cohort is the start of each background session, of a thousand at most.
+cohort=
+if [ "$norm" != none ]; then cohort=$shared/cohort-$cohort_seconds; fi
+cut_cohort() {
+  if [ -n "$cohort" ]; then quietly cut-data --max-pieces=1 --max-sessions=1000 "$cohort_seconds" "$data/train" "$cohort"; fi
+}

@@ -1,0 +1,9 @@
+"""Print `enroll` if a pooled model may be trained on the enrolment data, and `train` if that holds test audio."""
+
+from pathlib import Path
+
+from pykaldi_sat.experiments.choices import may_pool_enrolment
+
+
+def run(enroll_data: Path, test_data: Path, trials: Path) -> None:
+    print("enroll" if may_pool_enrolment(enroll_data, test_data, trials) else "train")

@@ -1,0 +1,23 @@
+"""Estimate each speaker's offset V y + d z from one session or many."""
+
+from pathlib import Path
+
+from pykaldi_sat.pipeline.jfa_dir import JfaDir
+from pykaldi_sat.pipeline.jfa_speakers import enrol_shard
+from pykaldi_sat.pipeline.jobs import Shard
+from pykaldi_sat.pipeline.roster import Enrolment
+from pykaldi_sat.pipeline.statistics import Alignment, StatsSource
+
+
+def run(
+    jfa_dir: Path,
+    data: Path,
+    model_dir: Path,
+    *,
+    enrolment: Enrolment,
+    stats_dir: Path | None = None,
+    alignment: Alignment,
+    shard: Shard,
+) -> None:
+    model, source = JfaDir.read(jfa_dir), enrolment.open(data)
+    enrol_shard(model, source, enrolment.per, StatsSource(model, source, stats_dir, alignment), model_dir, shard)

@@ -1,0 +1,9 @@
+"""Write the recipe into a directory. Inside a Kaldi recipe, add only the steps, as sat/."""
+
+from pathlib import Path
+
+from pykaldi_sat.experiments.recipe import write_recipe
+
+
+def run(directory: Path) -> None:
+    write_recipe(directory)

@@ -1,0 +1,24 @@
+"""Grow a first GMM or HMM on a sample of a data directory, and record its features in a model directory."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pykaldi_sat.frontend.processing import Processing
+from pykaldi_sat.gmm.training import Floors, Shape
+from pykaldi_sat.pipeline.background import Source, initialise
+from pykaldi_sat.pipeline.model_dir import write_hmm
+
+
+def run(
+    data: Path,
+    model_dir: Path,
+    model_out: str,
+    *,
+    processing: Processing,
+    shape: Shape,
+    floors: Floors,
+    source: Source,
+    init_frames: Annotated[int, "frames in the sample"] = 200_000,
+    init_iters: Annotated[int, "EM passes over the sample after each doubling"] = 4,
+) -> None:
+    write_hmm(model_out, initialise(data, model_dir, processing, source, shape, floors, init_frames, init_iters))

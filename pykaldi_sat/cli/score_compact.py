@@ -1,0 +1,21 @@
+"""Score one job's share of the trials against a pooled model (Matsui and Aikawa, eq. 7)."""
+
+from pathlib import Path
+
+from pykaldi_sat.pipeline.compact_speakers import CompactScorer
+from pykaldi_sat.pipeline.jobs import Shard
+from pykaldi_sat.pipeline.trial_scoring import ScoringOptions, ScoringPlan, score_shard
+
+
+def run(
+    model_dir: Path,
+    pooled_dir: Path,
+    data: Path,
+    trials: Path,
+    score_dir: Path,
+    *,
+    options: ScoringOptions,
+    shard: Shard,
+) -> None:
+    plan = ScoringPlan(model_dir, data, trials, options)
+    score_shard(plan, CompactScorer(plan, pooled_dir), score_dir, shard)

@@ -1,0 +1,10 @@
+"""Keep the first so many seconds of active speech of each utterance, as Vogt et al. do. Keys stay the same."""
+
+from pathlib import Path
+
+from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.pipeline.data_copies import truncate_data
+
+
+def run(seconds: float, data: Path, new_data: Path, *, utt2session: Path | None = None) -> None:
+    truncate_data(DataDir(data, utt2session, labelled=False), new_data, seconds)

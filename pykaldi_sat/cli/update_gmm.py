@@ -1,0 +1,9 @@
+"""Sum accumulators, ours or Kaldi's, and estimate a GMM or HMM from them."""
+
+from pykaldi_sat.gmm.training import Floors
+from pykaldi_sat.pipeline.background import update_from_files
+from pykaldi_sat.pipeline.model_dir import write_hmm
+
+
+def run(model_out: str, *accumulators: str, floors: Floors, binary: bool = True) -> None:
+    write_hmm(model_out, update_from_files(accumulators, floors), binary)

@@ -1,0 +1,1 @@
+"""Protocols, corpora, reports and benchmarks."""

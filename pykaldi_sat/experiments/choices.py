@@ -1,0 +1,56 @@
+"""Settings that the recipe reads off the data."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pykaldi_sat.kaldi.data_dir import DataDir, Per
+from pykaldi_sat.kaldi.specifiers import split_range
+from pykaldi_sat.kaldi.text import read_map
+from pykaldi_sat.kaldi.trials import read_trials
+from pykaldi_sat.pipeline.frames import VadReader
+from pykaldi_sat.pipeline.front_ends import frame_seconds
+
+_HIGHEST_RATE = 16000
+_LENGTHS = np.array([1, 2, 4, 8, 15, 30, 60])  # coarse, so that sets of one nominal length share a U
+_UNITS_TO_MEASURE = 1000
+_FEWEST_TO_POOL = 5  # a pool of fewer speakers is mostly the claimed one
+
+
+def working_rate(data: Path) -> int:
+    from pykaldi_sat.pipeline.features import read_recording
+
+    entries = read_map(data / "wav.scp") if (data / "wav.scp").exists() and not (data / "feats.scp").exists() else {}
+    rates = (read_recording(entry, f"{data}/wav.scp: {key} ({entry})")[1] for key, entry in entries.items())
+    return min(next(rates, _HIGHEST_RATE), _HIGHEST_RATE)
+
+
+def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Path) -> bool:
+    """Not if a tested recording is enrolled too, under any name: the pooled model would have heard the test."""
+
+    def sources(data: DataDir, keys: list[str]) -> set[str]:
+        audio, features = data.optional_map("wav.scp"), data.optional_map("feats.scp")
+        recordings = {data.segments[key].recording for key in keys}
+        stored = {split_range(features[key])[0] for key in keys if key in features}
+        return recordings | stored | {audio[recording] for recording in recordings if recording in audio}
+
+    enroll, test = DataDir(enroll_path), DataDir(test_path)
+    tested = [key for key in read_trials(trials).tests if key in test.segments]
+    is_apart = sources(enroll, enroll.utterances).isdisjoint(sources(test, tested))
+    return is_apart and len(set(enroll.utt2spk.values())) >= _FEWEST_TO_POOL
+
+
+def median_speech_seconds(path: Path, per: Per) -> float:
+    data = DataDir(path, labelled=False)
+    vad, units = VadReader(data), list(data.units(per).values())
+    sample = units[:: 1 + len(units) // _UNITS_TO_MEASURE]
+    return float(np.median([sum(vad.voiced(key).sum() for key in unit.utterances) for unit in sample])) * frame_seconds(
+        path
+    )
+
+
+def matched_length(train: Path, data: Path, per: Per) -> int | None:
+    """None if cutting the training sessions to that length would change little."""
+    seconds = max(median_speech_seconds(data, per), _LENGTHS[0])
+    nearest = int(_LENGTHS[np.argmin(abs(np.log(_LENGTHS / seconds)))])
+    return nearest if max(seconds, nearest) < 0.8 * median_speech_seconds(train, "session") else None

@@ -1,0 +1,1 @@
+"""The mathematics over files: model directories, streaming, jobs and fingerprints."""

@@ -1,0 +1,166 @@
+"""New data directories from old: a tidy copy, and pieces of a chosen length of speech."""
+
+import logging
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pykaldi_sat.errors import require
+from pykaldi_sat.kaldi.data_dir import DataDir, Unit, read_sexes, write_speakers
+from pykaldi_sat.kaldi.specifiers import split_range
+from pykaldi_sat.kaldi.text import read_lines, read_map, split_fields, to_text, write_lines, write_map
+from pykaldi_sat.pipeline.boundaries import read_origins
+from pykaldi_sat.pipeline.frames import VadReader
+from pykaldi_sat.pipeline.front_ends import frame_seconds
+
+log = logging.getLogger(__name__)
+
+_UTTERANCE_TABLES = ("feats.scp", "vad.scp", "segments", "utt2session", "utt2uniq", "utt2source", "utt2num_frames")
+_RECORDING_TABLES = ("wav.scp", "reco2file_and_channel")
+_SETTINGS = ("frame_shift", "conf/mfcc.conf")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Frames `first` up to `end` of one utterance."""
+
+    utterance: str
+    first: int
+    end: int
+    length: int  # of the whole utterance
+
+
+def _check_apart(data: DataDir, target: Path) -> None:
+    require(target.resolve() != data.path.resolve(), f"{target} is the data directory itself; give a new one")
+
+
+def _write_tables(
+    data: DataDir, target: Path, tables: dict[str, Mapping[str, object]], utt2spk: Mapping[str, str]
+) -> None:
+    """Adds the speakers' and recordings' tables. Those of an earlier copy that this one lacks are removed."""
+    recordings = {split_fields(str(row))[0] for row in tables["segments"].values()} if "segments" in tables else utt2spk
+    for name in filter(data.has, _RECORDING_TABLES):
+        tables[name] = {key: value for key, value in read_map(data.path / name).items() if key in recordings}
+    settings = {
+        name: [to_text(line) for _, line in read_lines(data.path / name)] for name in filter(data.has, _SETTINGS)
+    }
+    record = target / ".copied"
+    for name in read_map(record).keys() - tables.keys() - settings.keys() if record.exists() else ():
+        (target / name).unlink(missing_ok=True)
+    write_map(record, dict.fromkeys([*tables, *settings], "copied"))
+    for name, table in tables.items():
+        write_map(target / name, table)
+    for name, lines in settings.items():
+        write_lines(target / name, lines)
+    write_speakers(target, utt2spk)
+    log.info("done %d utterances of %d speakers, skipped 0", len(utt2spk), len(set(utt2spk.values())))
+
+
+def copy_data(
+    data: DataDir, target: Path, utterances: Sequence[str] | None = None, without: Sequence[str] = ()
+) -> None:
+    """Sorted, without surplus keys, and with nothing but the tables that we read."""
+    _check_apart(data, target)
+    utt2spk = {key: data.utt2spk[key] for key in utterances or data.utterances}
+    tables: dict[str, Mapping[str, object]] = {}
+    for name in _UTTERANCE_TABLES:
+        if data.has(name) and name not in without and (name != "utt2num_frames" or data.has("feats.scp")):
+            tables[name] = {key: value for key, value in read_map(data.path / name).items() if key in utt2spk}
+    if "segments" in tables:
+        tables["segments"] = {key: " ".join(split_fields(str(row))) for key, row in tables["segments"].items()}
+    if data.has("spk2person"):
+        tables["spk2person"] = {speaker: data.people[speaker] for speaker in utt2spk.values()}
+    if data.has("spk2gender"):
+        sexes = read_sexes(data.path / "spk2gender")
+        tables["spk2gender"] = {speaker: sexes[speaker] for speaker in utt2spk.values() if speaker in sexes}
+    _write_tables(data, target, tables, utt2spk)
+
+
+def cut(vad: VadReader, utterances: Sequence[str], size: int) -> Iterator[tuple[list[Piece], int]]:
+    """Stretches of `size` voiced frames through the utterances in turn, each with its count; the last may fall short."""
+    pieces: list[Piece] = []
+    count = 0
+    for key in utterances:
+        voiced = vad.voiced(key)
+        times, first = np.flatnonzero(voiced), 0
+        while len(times):
+            taken, times = times[: size - count], times[size - count :]
+            end = int(taken[-1]) + 1 if len(times) else len(voiced)
+            pieces.append(Piece(key, first, end, len(voiced)))
+            first, count = end, count + len(taken)
+            if count == size:
+                yield pieces, count
+                pieces, count = [], 0
+    if pieces:
+        yield pieces, count
+
+
+def write_pieces(data: DataDir, target: Path, pieces: Mapping[str, tuple[Piece, str, str]]) -> None:
+    """Each new utterance is a piece, a speaker and a session. It points into the old archives by a range."""
+    _check_apart(data, target)
+    require(pieces, f"{data.path} has too little speech to cut pieces from; give more, or shorter pieces")
+    shift, origins = frame_seconds(data.path), read_origins(data)
+    old = {name: read_map(data.path / name) for name in ("feats.scp", "vad.scp")}
+    tables: dict[str, dict[str, object]] = defaultdict(dict)
+    for key, (piece, speaker, session) in pieces.items():
+        for name, entries in old.items():
+            tables[name][key] = _within(entries[piece.utterance], piece)
+        source, first, length = origins.get(piece.utterance, (piece.utterance, 0, piece.length))
+        if data.has("wav.scp"):  # Kaldi allows no segments without it
+            segment = data.segments[piece.utterance]
+            start, end = (segment.start + shift * frame for frame in (piece.first, piece.end))
+            tables["segments"][key] = f"{segment.recording} {start:.3f} {end:.3f}"
+        tables["utt2session"][key], tables["utt2num_frames"][key] = session, piece.end - piece.first
+        tables["utt2source"][key] = f"{source} {first + piece.first} {length}"
+        tables["spk2person"][speaker] = data.people[data.utt2spk[piece.utterance]]
+        if data.sexes:
+            tables["spk2gender"][speaker] = data.sexes[data.utt2spk[piece.utterance]]
+    _write_tables(data, target, dict(tables), {key: speaker for key, (_, speaker, _) in pieces.items()})
+
+
+def _within(entry: str, piece: Piece) -> str:
+    if piece.end - piece.first == piece.length:
+        return entry
+    location, span = split_range(entry)
+    rows, comma, columns = (span or ":").partition(",")
+    start = int(rows.partition(":")[0] or 0)
+    return f"{location}[{start + piece.first}:{start + piece.end - 1}{comma}{columns}]"
+
+
+def frames_in(data: DataDir, seconds: float) -> int:
+    frames = round(seconds / frame_seconds(data.path))
+    require(frames > 0, "--seconds must come to at least one frame")
+    return frames
+
+
+def truncate_data(data: DataDir, target: Path, seconds: float) -> None:
+    """Keys stay as they are, so trial lists still apply."""
+    vad, size, pieces = VadReader(data), frames_in(data, seconds), {}
+    for key, speaker in data.utt2spk.items():
+        length = len(vad.voiced(key))
+        (piece,), _ = next(cut(vad, [key], size), ([Piece(key, 0, length, length)], 0))
+        pieces[key] = piece, speaker, data.utt2session[key]
+    write_pieces(data, target, pieces)
+
+
+def cut_sessions(
+    data: DataDir, target: Path, seconds: float, most_pieces: int, least_sessions: int, most_sessions: int
+) -> None:
+    """Each stretch becomes a session. A short one is kept only as a session's first, and if it lasts a second."""
+    vad, size, least = VadReader(data), frames_in(data, seconds), frames_in(data, min(seconds, 1))
+    speakers = [unit for unit in data.units("speaker").values() if len(unit.sessions) >= least_sessions]
+    sessions = [Unit(unit.speaker, {name: keys}) for unit in speakers for name, keys in unit.sessions.items()]
+    if 0 < most_sessions < len(sessions):
+        sessions = random.Random(0).sample(sessions, most_sessions)
+    pieces = {}
+    for unit in sessions:
+        for number, (stretch, count) in enumerate(cut(vad, unit.utterances, size)):
+            if count < (size if number else least) or 0 < most_pieces <= number:
+                break
+            name = f"{next(iter(unit.sessions))}-{number:03d}"
+            pieces.update({f"{piece.utterance}-{number:03d}": (piece, unit.speaker, name) for piece in stretch})
+    write_pieces(data, target, pieces)

@@ -1,0 +1,158 @@
+"""From wav.scp to tables of features and voice activity."""
+
+import logging
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from pykaldi_sat.errors import InputError, require
+from pykaldi_sat.frontend.audio import decode_audio, resample
+from pykaldi_sat.frontend.framing import Framing
+from pykaldi_sat.frontend.processing import Processing
+from pykaldi_sat.frontend.vad import Vad
+from pykaldi_sat.kaldi.data_dir import Segment, read_segments
+from pykaldi_sat.kaldi.encoding import Decoder, Encoder
+from pykaldi_sat.kaldi.specifiers import Rspecifier, Wspecifier
+from pykaldi_sat.kaldi.streams import is_file_name, open_input, split_offset
+from pykaldi_sat.kaldi.tables import Lookup, read_table, tolerated, write_table
+from pykaldi_sat.kaldi.text import read_map, to_bytes, write_map
+from pykaldi_sat.pipeline.frames import as_voiced, check_finite
+from pykaldi_sat.pipeline.front_ends import describe, record_beside, write_json
+from pykaldi_sat.pipeline.jobs import Shard, with_progress
+
+log = logging.getLogger(__name__)
+
+_MAX_OVERSHOOT_SECONDS = 0.5  # as Kaldi's extract-segments
+
+
+@dataclass(frozen=True)
+class AudioOptions:
+    segments: Annotated[Path | None, "a segments file; each recording is decoded once"] = None
+    channel: Annotated[int, "channel to take, counting from 0; -1 expects mono"] = -1
+
+
+@dataclass(frozen=True)
+class Outputs:
+    write_vad: Annotated[str | None, "wspecifier for voice activity"] = None
+    write_num_frames: Annotated[Path | None, "file for the frames in each utterance"] = None
+    compress: Annotated[bool, "store features in Kaldi's lossy form"] = False
+
+
+def read_recording(entry: str, where: str) -> tuple[np.ndarray, int]:
+    """Samples (N, channels) and rate of one wav.scp entry."""
+    try:
+        with open_input(entry) as stream:
+            head = stream.read(8)
+            in_archive = is_file_name(entry) and split_offset(entry)[1] and head.startswith(b"RIFF")
+            data = head + stream.read(int.from_bytes(head[4:], "little") if in_archive else -1)
+    except OSError as error:
+        raise InputError(f"{where}: {error.strerror}; correct the path") from None
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+    return decode_audio(data, where)
+
+
+def compute_features(
+    wav: str, features: str, audio: AudioOptions, cepstra: Framing, vad: Vad, outputs: Outputs, shard: Shard
+) -> None:
+    source = Rspecifier.parse(wav)
+    require(source.is_script, f"audio is read from scp:wav.scp, not from '{wav}'")
+    entries = read_map(source.name)
+    segments = read_segments(audio.segments) if audio.segments else {key: Segment(key) for key in entries}
+    by_recording: dict[str, dict[str, Segment]] = defaultdict(dict)
+    for key, segment in segments.items():
+        require(segment.recording in entries, f"{source.name} lacks {segment.recording}, which {key} needs; add it")
+        by_recording[segment.recording][key] = segment
+    recordings = shard.of(list(by_recording))
+
+    def computed() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        for recording in with_progress(recordings):
+            where = f"{source.name}: {recording} ({entries[recording]})"
+            with tolerated(source.permissive):
+                samples, rate = read_recording(entries[recording], where)
+                for key, segment in by_recording[recording].items():
+                    signal = _at_rate(_cut(samples, rate, key, segment, audio.channel, where), rate, cepstra, where)
+                    if cepstra.num_frames(len(signal)):
+                        values, energies = cepstra.compute(signal, zlib.crc32(to_bytes(key)))
+                        yield key, values, vad.voiced(energies)
+                    else:  # Kaldi's tables allow no empty utterance, and dropping it would lose its trials
+                        yield key, cepstra.compute(np.zeros(cepstra.length + cepstra.shift))[0][:1], np.zeros(1, bool)
+
+    archive = Wspecifier.parse(features).archive
+    if archive and is_file_name(archive) and not archive.startswith("/dev/"):
+        write_json(record_beside(archive), describe(cepstra))
+    write_features(computed(), features, outputs, sum(len(by_recording[recording]) for recording in recordings))
+
+
+def write_features(
+    utterances: Iterable[tuple[str, np.ndarray, np.ndarray]], features: str | None, outputs: Outputs, expected: int = 0
+) -> None:
+    """Each utterance is a key, its features and whether each frame is voiced."""
+    lengths, silent = {}, []
+    with ExitStack() as tables:
+        encode = Encoder.compressed_matrix if outputs.compress else Encoder.array
+        write_matrix = features and tables.enter_context(write_table(features, encode))
+        write_vad = outputs.write_vad and tables.enter_context(write_table(outputs.write_vad))
+        for key, values, voiced in utterances:
+            lengths[key] = len(values)
+            if write_matrix:
+                write_matrix(key, values)
+            if write_vad:
+                write_vad(key, voiced)
+                silent += [] if voiced.any() else [key]
+    if outputs.write_num_frames:
+        write_map(outputs.write_num_frames, lengths)
+    if silent:
+        log.warning("%d utterance(s) have no voiced frames, first %s", len(silent), silent[0])
+    log.info("done %d utterances, skipped %d", len(lengths), max(0, expected - len(lengths)))
+
+
+def _cut(samples: np.ndarray, rate: int, key: str, segment: Segment, channel: int, where: str) -> np.ndarray:
+    count, channels = samples.shape
+    channel = channel if segment.channel is None else segment.channel
+    require(
+        0 <= channel < channels or (channel == -1 and channels == 1),
+        f"{where} has {channels} channel(s); choose one, counting from 0, with --channel or a fifth field in segments",
+    )
+    require(
+        max(segment.start, segment.end) <= count / rate + _MAX_OVERSHOOT_SECONDS,
+        f"{where} lasts {count / rate:.2f} s, and {key} runs past its end; correct the times in segments",
+    )
+    end = count if segment.end == -1 else int(segment.end * rate + 0.5)
+    return samples[int(segment.start * rate + 0.5) : end, channel]
+
+
+def _at_rate(signal: np.ndarray, rate: int, cepstra: Framing, where: str) -> np.ndarray:
+    wanted = round(cepstra.sample_frequency)
+    if rate == wanted:
+        return signal
+    allowed, option = (cepstra.allow_downsample, "down") if rate > wanted else (cepstra.allow_upsample, "up")
+    require(
+        allowed,
+        f"{where} is sampled at {rate} Hz but --sample-frequency is {wanted}; change it or set --allow-{option}sample",
+    )
+    return resample(signal, rate, wanted)
+
+
+def read_features(rspecifier: str) -> Iterator[tuple[str, np.ndarray]]:
+    for key, features in read_table(rspecifier, Decoder.matrix):
+        yield key, check_finite(features, f"{rspecifier}: {key}")
+
+
+def process_features(source: str, target: str, processing: Processing, vad: str | None, compress: bool) -> None:
+    decisions = Lookup(vad, Decoder.vector) if vad else None
+
+    def processed() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        for key, features in read_features(source):
+            own = decisions.pop(key) if decisions else np.ones(len(features))
+            require(own is not None, f"{vad} has no entry for {key}; compute the VAD again")
+            voiced = as_voiced(own, len(features), f"{vad}: {key}")
+            yield key, processing.apply(features)[voiced], voiced
+
+    write_features(processed(), target, Outputs(compress=compress))

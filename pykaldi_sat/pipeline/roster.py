@@ -1,0 +1,51 @@
+"""The `speakers` table of a model directory: what scoring must know of each model beside its parameters."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pykaldi_sat.errors import InputError
+from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
+from pykaldi_sat.kaldi.text import read_map, split_fields, write_map
+
+log = logging.getLogger(__name__)
+
+UNKNOWN_SEX = "-"
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    per: Annotated[Per, "what gets a model of its own"] = "speaker"
+    utt2session: Annotated[Path | None, "the sessions, if not the data directory's"] = None
+
+    def open(self, data: Path) -> DataDir:
+        return DataDir(data, self.utt2session, labelled=self.per == "speaker")
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    num_frames: int  # without any, there is no model
+    sex: str
+    person: str
+
+
+def write_roster(path: Path, data: DataDir, units: Mapping[str, Unit], num_frames: Mapping[str, int]) -> None:
+    speakers = {key: units[key].speaker for key in num_frames}
+    write_map(
+        path,
+        {key: f"{num_frames[key]} {data.sexes.get(s, UNKNOWN_SEX)} {data.people[s]}" for key, s in speakers.items()},
+    )
+    silent = [key for key, count in num_frames.items() if not count]
+    if silent:
+        log.warning("%d speaker(s) of %s have no speech and get no model, first %s", len(silent), data.path, silent[0])
+    log.info("done %d models, skipped %d", len(num_frames) - len(silent), len(silent))
+
+
+def read_roster(model_dir: Path) -> dict[str, Enrolled]:
+    rows = {key: split_fields(value) for key, value in read_map(model_dir / "speakers").items()}
+    try:
+        return {key: Enrolled(int(frames), sex, person) for key, (frames, sex, person) in rows.items()}
+    except ValueError:
+        raise InputError(f"{model_dir}/speakers is damaged; enrol the speakers again") from None

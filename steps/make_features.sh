@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Computes cepstra and voice activity, and writes feats.scp, vad.scp and utt2num_frames into the data directory.
+# usage: make_features.sh [options] <data> <log-dir> <feat-dir>
+feature_type=mfcc   # or lpcc
+mfcc_config=        # Kaldi's --name=value lines; unset, conf/mfcc.conf if there is one
+lpcc_config=        # the same for LPC cepstra; unset, conf/lpcc.conf if there is one
+vad_config=         # the same for voice activity; unset, conf/vad.conf if there is one
+compress=false      # store features in Kaldi's lossy form
+keep_features=false # keep a feats.scp that was made elsewhere, and add only what is missing
+keep_vad=true       # keep a vad.scp that was made elsewhere, such as the clean one of augmented data
+# shellcheck source=steps/lib.sh
+. "$(dirname "$0")/lib.sh"
+data=$1 log_dir=$2 dir=$3
+absolute data log_dir dir
+need "$data"
+
+case $feature_type in
+  mfcc) cepstra_config=$mfcc_config ;;
+  lpcc) cepstra_config=$lpcc_config ;;
+  *) die "--feature-type must be mfcc or lpcc, not '$feature_type'" ;;
+esac
+if [[ -z $cepstra_config && -f conf/$feature_type.conf ]]; then cepstra_config=conf/$feature_type.conf; fi
+if [[ -z $vad_config && -f conf/vad.conf ]]; then vad_config=conf/vad.conf; fi
+absolute cepstra_config vad_config
+
+# Two data directories of one name may share a feature directory.
+data=$(cd "$data" && pwd -P)
+mkdir -p "$dir"
+dir=$(cd "$dir" && pwd -P)
+name=${data##*/}_$(cksum <<<"$data" | cut -d ' ' -f 1)
+stamp=$dir/.$name
+is_foreign() { [ -f "$data/$1.scp" ] && ! grep -qF "/$1_$name." "$data/$1.scp"; }
+
+if $keep_features && is_foreign feats; then
+  if is_foreign vad && $keep_vad; then exit 0; fi
+  outputs=() inputs=("$data/feats.scp")
+  command=(compute-vad "scp:$data/feats.scp" "ark,scp:$dir/vad_$name.JOB.ark,$dir/vad_$name.JOB.scp")
+  tables=(vad)
+else
+  outputs=("$data/feats.scp" "$data/utt2num_frames") inputs=("$data/wav.scp" "$cepstra_config")
+  command=("compute-$feature_type" "--config=$cepstra_config" "--compress=$compress" "scp:$data/wav.scp"
+    "ark,scp:$dir/feats_$name.JOB.ark,$dir/feats_$name.JOB.scp" "--write-num-frames=$dir/frames_$name.JOB")
+  tables=(feats)
+  if [ -f "$data/segments" ]; then
+    inputs+=("$data/segments") command+=("--segments=$data/segments")
+  fi
+  if ! { is_foreign vad && $keep_vad; }; then
+    tables+=(vad) command+=("--write-vad=ark,scp:$dir/vad_$name.JOB.ark,$dir/vad_$name.JOB.scp")
+  fi
+fi
+
+[ -w "$data" ] || die "$data is read-only; copy its tables with 'pykaldi-sat copy-data', and run this on the copy"
+for table in "${tables[@]}"; do
+  outputs+=("$data/$table.scp")
+  if is_foreign "$table"; then mkdir -p "$data/.backup" && cp "$data/$table.scp" "$data/.backup/"; fi
+done
+
+label=$data
+begin "$dir" "${inputs[@]}" "$vad_config"
+run_all "features_$name" "${command[@]}" "--config=$vad_config"
+if [ "${tables[0]}" = feats ]; then merge "$data/utt2num_frames" "$dir/frames_$name"; fi
+for table in "${tables[@]}"; do merge "$data/$table.scp" "$dir/${table}_$name" .scp; done
+finish

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Trains a diagonal UBM, and writes it as Kaldi's final.dubm.
+# usage: train_ubm.sh [options] <data> <num-gauss> <ubm-dir>
+delta_order=2        # 0 for static features only
+delta_window=3       # frames on each side
+cmn_window=300       # frames in the window of mean normalisation; 0 for none
+num_iters=4          # EM passes over all the data
+init_frames=200000   # frames in the sample that the model is grown on
+init_iters=4         # EM passes over the sample after each doubling
+variance_floor=0.001 # least variance, as a share of the data's
+prune=0.001          # drop Gaussians below this share of a frame's best; 0 is exact
+posteriors=          # rspecifier of frame posteriors, from a DNN say, to estimate the Gaussians from
+# shellcheck source=steps/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=steps/background.sh
+. "$steps/background.sh"
+data=$1 num_gauss=$2 dir=$3
+absolute data dir
+
+shape_options=(num_gauss) source_options=(posteriors)
+train_background ''
