@@ -12,7 +12,7 @@ enroll=      # the enrolment data directory,
 test=        # the test data directory,
 trials=      # and the trial list
 corpus=      # or a corpus to make a protocol of: librispeech, folder or synthetic,
-corpus_dir=  # and where it is
+corpus_dir=  # and where it is; a folder may have --trials in VoxCeleb's form
 exp=exp      # where everything is written
 systems="sm_pm csm_pm csm_cpm jfa jfa_within" # from conf/systems/
 system_dir=  # a directory of further NAME.conf files
@@ -44,7 +44,8 @@ system_config() {
 }
 for name in "${names[@]}"; do system_config "$name"; done
 
-own_data=$train$enroll$test$trials
+own_data=$train$enroll$test
+if [ -z "$corpus" ]; then own_data+=$trials; fi
 [[ ${protocol:+1}${own_data:+1}${corpus:+1} != 11* ]] || die "give only one of --protocol, --corpus and --train"
 [[ -z $corpus_dir || -n $corpus ]] || die "--corpus-dir needs --corpus librispeech or --corpus folder"
 if [ -n "$own_data" ]; then
@@ -54,7 +55,8 @@ if [ -n "$own_data" ]; then
 elif [ -z "$protocol" ]; then
   protocol=$exp/protocol-${corpus:=synthetic}
   if in_stage 0; then
-    "$recipe/local/prepare_protocol.sh" "${parallel[@]}" --corpus "$corpus" --corpus-dir "$corpus_dir" "$protocol"
+    "$recipe/local/prepare_protocol.sh" "${parallel[@]}" --corpus "$corpus" --corpus-dir "$corpus_dir" \
+      --trial-list "$trials" "$protocol"
   fi
 fi
 if [ -f "$protocol/synthetic" ]; then configs=(--config "$recipe/conf/synthetic.conf" ${configs[@]+"${configs[@]}"}); fi
@@ -76,9 +78,7 @@ if in_stage 4; then each_system score; fi
 if in_stage 5; then
   listed=$(sat list-conditions "--conditions=$conditions" "$protocol")
   for name in "${names[@]}"; do
-    while read -r -u 3 condition _; do
-      "$steps/evaluate.sh" "${parallel[@]}" "$protocol/trials/$condition" "$exp/$name/$condition"
-    done 3<<<"$listed"
-  done
+    while read -r condition _; do printf '%s\0' "$protocol/trials/$condition" "$exp/$name/$condition"; done <<<"$listed"
+  done | xargs -0 -n 2 -P "$nj" "$steps/evaluate.sh" "${parallel[@]}"
   sat summarise "--systems=$systems" "--conditions=$conditions" "$protocol" "$exp"
 fi

@@ -23,13 +23,15 @@ cohort_seconds=10  # of speech in a cohort member
 
 options delta_order cmn_window num_states topology
 shape=("${options[@]}")
-models=$shared/compact-$speaker_gauss-$(digest "${shape[@]}" "$session_bias")
+compact=$shared/compact-$speaker_gauss-$(digest "${shape[@]}")
+models=$compact
+if ! $session_bias; then models=$compact-no-bias; fi
 pools=$shared/pooled-$pooled_gauss-$(digest "${shape[@]}")
-if $compact_pool; then pools=$models/pooled-$pooled_gauss; fi
+if $compact_pool; then pools=$compact/pooled-$pooled_gauss; fi
 
+# train_speakers SET DIR SESSION-BIAS
 train_speakers() {
-  step train_compact_models "${shape[@]}" --num-gauss "$speaker_gauss" --session-bias "$session_bias" \
-    "$data/$1" "$models/$1"
+  step train_compact_models "${shape[@]}" --num-gauss "$speaker_gauss" --session-bias "$3" "$data/$1" "$2/$1"
 }
 
 # The paper pools the customers. Where that would let the pooled model hear the tests, it pools the background.
@@ -41,19 +43,20 @@ pool_of() {
 case $action in
   features) make_features ;;
   train)
+    link_models "$models"
     cut_cohort
     for c in "${!names[@]}"; do
       pool_of "$c"
       biases=
       if $compact_pool; then
-        train_speakers "$pool"
-        biases=$models/$pool
+        train_speakers "$pool" "$compact" true
+        biases=$compact/$pool
       fi
       step train_pooled_model "${shape[@]}" --num-gauss "$pooled_gauss" --compact-models "$biases" \
         "$data/$pool" "$pools/$pool"
     done
     ;;
-  enroll) for set in "${enrolls[@]}"; do train_speakers "$set"; done ;;
+  enroll) for set in "${enrolls[@]}"; do train_speakers "$set" "$models" "$session_bias"; done ;;
   score)
     for c in "${!names[@]}"; do
       pool_of "$c"

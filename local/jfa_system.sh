@@ -13,7 +13,7 @@ session_rank=50       # columns of U
 relevance=8           # sets d
 held_out=0            # share of the speakers kept apart to train d by EM
 jfa_iters=6           # EM passes over each part
-session_subspace=full # U is trained on whole sessions (full), or for each side's length (matched, stacked)
+session_subspace=full # what U is trained on: full sessions, SECONDS of each, or each side's length (matched, stacked)
 within=false          # add within-session factors
 within_rank=10        # columns of U_W
 boundaries=fixed:10   # their segments: fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER, covering all the data
@@ -25,7 +25,8 @@ cohort_seconds=10     # of speech in a cohort member
 . "$(dirname "$0")/../steps/lib.sh"
 # shellcheck source=local/system.sh
 . "$(dirname "$0")/system.sh"
-[[ $session_subspace =~ ^(full|matched|stacked)$ ]] || die "session_subspace must be full, matched or stacked"
+[[ $session_subspace =~ ^(full|matched|stacked|[0-9.]+)$ ]] ||
+  die "session_subspace must be full, matched, stacked or a number of seconds"
 [[ $within == false || $session_subspace == full ]] || die "within-session factors need session_subspace=full"
 
 ubm=$shared/ubm-$ubm_gauss-$(digest "$delta_order" "$cmn_window")
@@ -46,8 +47,11 @@ matched() { if [ "$1" = full ]; then echo "$baseline"; else echo "$baseline/matc
 subspaces_of() {
   enroll_jfa=$jfa test_jfa=$jfa enroll_length=full test_length=full
   [ "$session_subspace" != full ] || return 0
-  enroll_length=$(quietly choose-length "$data/train" "$data/${enrolls[$1]}")
-  test_length=$(quietly choose-length "--per=$per" "$data/train" "$data/${tests[$1]}")
+  enroll_length=$session_subspace test_length=$session_subspace
+  if [[ $session_subspace == [a-z]* ]]; then
+    enroll_length=$(quietly choose-length "$data/train" "$data/${enrolls[$1]}")
+    test_length=$(quietly choose-length "--per=$per" "$data/train" "$data/${tests[$1]}")
+  fi
   enroll_jfa=$(matched "$enroll_length") test_jfa=$(matched "$test_length")
   if [[ $session_subspace == stacked && $enroll_length != "$test_length" ]]; then
     enroll_jfa=$baseline/stacked-$enroll_length-$test_length test_jfa=$enroll_jfa
@@ -55,8 +59,10 @@ subspaces_of() {
 }
 
 # As in the paper, the sessions that trained the baseline's U are truncated, and V and d stay.
+lengths_done=
 train_matched() {
-  [ "$1" != full ] || return 0
+  [[ $1 != full && " $lengths_done " != *" $1 "* ]] || return 0
+  lengths_done+=" $1"
   local pieces=$shared/train-$1
   quietly cut-data --max-pieces=1 --min-sessions=2 "$1" "$data/train" "$pieces"
   stats_of "$pieces"
@@ -80,6 +86,7 @@ train() {
       step stack_jfa "$(matched "$enroll_length")" "$(matched "$test_length")" "$enroll_jfa"
     fi
   done
+  link_models "$enroll_jfa"
   cut_cohort
   if [ -n "$cohort" ]; then stats_of "$cohort"; fi
 }

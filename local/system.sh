@@ -58,6 +58,9 @@ make_features() {
   done
 }
 
+# link_models DIR: shows where this system's share of the work lies.
+link_models() { mkdir -p "$exp/$system" && ln -sfn "../${1#"$exp"/}" "$exp/$system/models"; }
+
 # The cohort is the start of each background session, of a thousand at most.
 cohort=
 if [ "$norm" != none ]; then cohort=$shared/cohort-$cohort_seconds; fi

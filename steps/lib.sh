@@ -53,7 +53,7 @@ header=$(sed '/lib\.sh"$/,$d' "$0")
 option_names=()
 while IFS= read -r line; do
   if [[ $line =~ ^([a-z_0-9]+)= ]]; then option_names+=("${BASH_REMATCH[1]}"); fi
-  if [[ $line == '# usage: '* ]]; then num_arguments=${line//[^<]/}; fi
+  if [[ $line == '# usage: '* ]]; then usage_line=$line num_arguments=${line//[^<]/}; fi
 done <<<"$header"
 
 usage() {
@@ -96,7 +96,7 @@ while [[ $# -gt 0 && ($1 == --* || $1 == -h) ]]; do
 done
 for ((i = 0; i < ${#given[@]}; i += 2)); do set_option "${given[i]}" "${given[i + 1]}"; done
 
-if [ $# -ne ${#num_arguments} ]; then
+if [[ $# -lt ${#num_arguments} || ($# -gt ${#num_arguments} && $usage_line != *...) ]]; then
   usage >&2
   die "expected ${#num_arguments} argument(s) after the options, found $#"
 fi
@@ -127,6 +127,9 @@ need() {
 
 # --- Jobs
 
+# One job on this machine needs no launcher.
+run_here() { bash "$4" >"${2%.JOB.log}.1.log" 2>&1 </dev/null; }
+
 # run_jobs COUNT NAME COMMAND...: runs a pykaldi-sat command through $cmd, with logs in $log_dir. The command goes into
 # a script, so that the launcher, which pastes its arguments into a shell, sees none of the user's paths but that one.
 run_jobs() {
@@ -136,6 +139,8 @@ run_jobs() {
     [[ $_stem != *JOB* && $_stem != *[][[:space:]\"\'\\\`\$\&\|\;\<\>\(\)*?{}]* ]] ||
       die "Kaldi's launchers cannot take the space, shell character or JOB in $log_dir; move it, or leave --cmd unset"
     read -ra _launcher <<<"$cmd"
+  elif [ -z "$shard" ]; then
+    _launcher=(run_here)
   fi
   mkdir -p "$log_dir"
   rm -f "$_stem".[0-9]*.log

@@ -3,7 +3,6 @@
 Positional parameters are the arguments. Keyword parameters are options, and a dataclass gives one for each field.
 """
 
-import argparse
 import inspect
 import re
 from collections.abc import Sequence
@@ -66,6 +65,8 @@ def _usage(positional: Sequence[inspect.Parameter]) -> str:
 
 
 def _help(module: ModuleType, command: str, positional: Sequence[inspect.Parameter], options: dict[str, Any]) -> str:
+    import argparse  # only --help needs it, and every job would pay for the import
+
     parser = argparse.ArgumentParser(
         usage=f"pykaldi-sat {command} [options] {_usage(positional)}",
         description=module.__doc__,

@@ -18,11 +18,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FULL_SECONDS = 120  # of an evaluation session
 DURATION_CONDITIONS = ("full-full", "20-20", "10-10", "full-20", "full-10", "10-2")  # after Vogt et al.
 _ENROLL_PIECES = {"20": 2, "10": 3}
 _TEST_PIECES = {"20": 4, "10": 6, "2": 12}
-MULTI_ENROLL_SECONDS = 21  # five sentences of 4.2 s, as in Matsui and Aikawa
+_MULTI_ENROLL_SECONDS = 21  # five sentences of 4.2 s, as in Matsui and Aikawa
 _ROTATIONS = 3
 
 
@@ -41,6 +40,7 @@ def read_conditions(protocol: Path, wanted: Sequence[str] = ()) -> list[Conditio
     for name in dict.fromkeys(wanted or rows):
         require(name in rows, f"{path} has no condition {name}; it has {' '.join(rows)}")
         require(len(rows[name]) == 2, f"{path}: {name}: expected 'condition enrolment-set test-set'")
+        require(name != "models", f"{path}: each system has a folder called models; rename that condition")
         for word in (name, *rows[name]):
             require("/" not in word and not word.startswith("."), f"{path}: {word} cannot name a folder; rename it")
         for needed in (protocol / "trials" / name, *(protocol / "data" / own for own in ("train", *rows[name]))):
@@ -96,29 +96,41 @@ class ProtocolWriter:
         if self._sexes:
             write_map(folder / "spk2gender", {clip.speaker: self._sexes[clip.person] for clip in clips})
 
+    def write_condition(
+        self, condition: Condition, enroll: Sequence[Clip], test: Sequence[Clip], trials: Iterable[str]
+    ) -> None:
+        self.write_data(condition.enroll, enroll)
+        self.write_data(condition.test, test)
+        write_lines(self._directory / "trials" / condition.name, trials)
+        self._conditions.append(condition)
+
     def add_condition(
-        self, condition: Condition, enroll: Sequence[Clip], test: Sequence[Clip], tested: Iterable[Clip] | None = None
+        self,
+        condition: Condition,
+        enroll: Sequence[Clip],
+        test: Sequence[Clip],
+        tested: Iterable[Clip] | None = None,
+        known_impostors: bool = True,
     ) -> None:
         """Each model meets every same-sex test (of `tested`, if given) from a session that it was not enrolled on.
 
-        A condition is left out if the corpus gives it no targets.
+        Without `known_impostors`, enrolled people meet only their own model. A condition without targets is left out.
         """
         models = defaultdict(list)
         for clip in enroll:
             models[clip.speaker].append(clip)
         lines, tested = [], list(test if tested is None else tested)
+        known = set() if known_impostors else {clip.person for clip in enroll}
         for model, clips in models.items():
             person, used = clips[0].person, {clip.session for clip in clips}
             for clip in tested:
-                if clip.session not in used and self._sexes.get(clip.person) == self._sexes.get(person):
+                is_fair = clip.session not in used and (clip.person == person or clip.person not in known)
+                if is_fair and self._sexes.get(clip.person) == self._sexes.get(person):
                     lines.append(f"{model} {clip.key} {'target' if clip.person == person else 'nontarget'}")
-        if {line.endswith(" target") for line in lines} != {True, False}:
+        if {line.endswith(" target") for line in lines} == {True, False}:
+            self.write_condition(condition, enroll, test, sorted(lines))
+        else:
             log.warning("the corpus has too few or too short sessions for the condition %s", condition.name)
-            return
-        self.write_data(condition.enroll, enroll)
-        self.write_data(condition.test, test)
-        write_lines(self._directory / "trials" / condition.name, sorted(lines))
-        self._conditions.append(condition)
 
     def add_duration_conditions(self, sessions: Sequence[Session], names: Sequence[str] = DURATION_CONDITIONS) -> None:
         def pieces(length: str, most: Mapping[str, int]) -> list[Clip]:
@@ -165,7 +177,7 @@ def by_person(sessions: Iterable[Session]) -> dict[str, list[Session]]:
 
 
 def enrolment_clip(session: Session) -> Clip:
-    return session.clip(f"{session.name}-enroll", 0, min(MULTI_ENROLL_SECONDS, session.seconds), session.person)
+    return session.clip(f"{session.name}-enroll", 0, min(_MULTI_ENROLL_SECONDS, session.seconds), session.person)
 
 
 def one_second_tests(session: Session) -> list[Clip]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 
+from pykaldi_sat.experiments.comparison import Comparison
 from pykaldi_sat.experiments.protocol import DURATION_CONDITIONS, read_conditions
 from pykaldi_sat.kaldi.text import write_lines
 from pykaldi_sat.pipeline.front_ends import read_json
@@ -12,6 +13,7 @@ from pykaldi_sat.pipeline.front_ends import read_json
 SYNTHETIC_NOTE = (
     "The corpus is synthetic. These figures show that the recipe runs, and say nothing of accuracy on speech."
 )
+INTERVAL_NOTE = "Brackets hold the 95% interval of a difference, from a paired bootstrap over speakers."
 _TABLES = (
     ("eer", "EER (%)", ".2f"),
     ("eer_per_speaker", "EER (%) with a threshold for each speaker", ".2f"),
@@ -53,7 +55,22 @@ def summarise(protocol: Path, exp: Path, systems: Sequence[str], wanted: Sequenc
         + table(["system", *groups], ([s, *(cell(s, own, name, layout) for own in groups.values())] for s in systems))
         for name, title, layout in _TABLES
     ]
+    if (protocol / "session2book").exists() and all("eer" in own for own in metrics.values()):
+        study = Comparison(protocol, exp, conditions)
+        across = {(s, c): study.eer(s, c, "other book") for s in systems for c in conditions}
+        rows = (
+            [s, *(f"{fmean(across[s, c] for c in own):.2f}".replace("nan", "-") for own in groups.values())]
+            for s in systems
+        )
+        sections.insert(1, "## EER (%) of the targets across books\n\n" + table(["system", *groups], rows))
     if (protocol / "synthetic").exists():
         sections[0] = f"{SYNTHETIC_NOTE}\n\n{sections[0]}"
     write_lines(exp / "RESULTS.md", ["\n\n".join(["# Results", *sections])])
     return sections[0]
+
+
+def compare(protocol: Path, exp: Path, systems: Sequence[str], wanted: Sequence[str]) -> str:
+    study = Comparison(protocol, exp, wanted)
+    figures = [study.figure(system, list(study.conditions)) for system in systems]
+    gaps = ["", *((figure - figures[0]).with_interval for figure in figures[1:])]
+    return table(["system", "mean EER (%)", f"less that of {systems[0]}"], zip(systems, figures, gaps, strict=True))

@@ -7,7 +7,7 @@ phone. A session has a channel, which adds a constant to the cepstra, and noise.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ _NUM_PHONES, _NUM_FRICATIVES = 24, 5
 _FORMANT_RANGES = (280, 900, 2400, 3400, 4600), (850, 2300, 3200, 4200, 6200)
 _PHONES_AN_UTTERANCE = 24
 _PAUSE_SAMPLES = 2400
+_CHANNEL_DB = 1.5
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Corpus:
     eval_speakers: int = 12
     sessions: Annotated[int, "of each speaker"] = 3
     utterances: Annotated[int, "in each session, each of about 2.7 s"] = 8
-    channel_db: Annotated[float, "how much the sessions' channels differ; 0 removes the session bias"] = 1.5
+    biased: Annotated[Literal["all", "enrolment", "none"], "sessions with a channel; multi1 tests the first"] = "all"
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -65,12 +66,12 @@ class Voice:
         return spectrum * gain * np.sqrt(length * _FFT_SIZE / 2) / np.linalg.norm(spectrum)
 
 
-def record(voice: Voice, corpus: Corpus, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def record(
+    voice: Voice, corpus: Corpus, random: np.random.Generator, channel_db: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One session: its samples, and the phones (utterances, P) with their edges in samples (utterances, P + 1)."""
     warped = np.log1p(_FREQUENCIES / 700) / np.log1p(RATE / 1400)
-    channel = 10 ** (
-        corpus.channel_db / 20 * random.normal(0, 1, 6) @ np.cos(np.pi * np.outer(range(1, 7), warped)) / 2
-    )
+    channel = 10 ** (channel_db / 20 * random.normal(0, 1, 6) @ np.cos(np.pi * np.outer(range(1, 7), warped)) / 2)
     shape = corpus.utterances, _PHONES_AN_UTTERANCE
     phones = random.integers(1, _NUM_PHONES, shape).cumsum(axis=1) % _NUM_PHONES  # never the same one twice
     lengths = np.column_stack([np.full(len(phones), 2 * _PAUSE_SAMPLES), random.integers(960, 2240, shape)])
@@ -81,7 +82,7 @@ def record(voice: Voice, corpus: Corpus, random: np.random.Generator) -> tuple[n
     return samples.clip(-1, 1), phones, edges
 
 
-def _speakers(corpus: Corpus) -> Iterator[tuple[str, str, Voice, np.random.Generator]]:
+def speakers(corpus: Corpus) -> Iterator[tuple[str, str, Voice, np.random.Generator]]:
     language = np.random.default_rng(corpus.seed).uniform(*_FORMANT_RANGES, (_NUM_PHONES, 5))
     for side, (prefix, count) in enumerate((("train", corpus.train_speakers), ("eval", corpus.eval_speakers))):
         for number in range(count):
@@ -92,9 +93,13 @@ def _speakers(corpus: Corpus) -> Iterator[tuple[str, str, Voice, np.random.Gener
 def write_corpus(directory: Path, corpus: Corpus) -> None:
     """Writes the audio, the protocol, and the true phone boundaries as phones.ctm."""
     audio, sexes, sessions, ctm = {}, {}, [], []
-    for speaker, sexes[speaker], voice, random in _speakers(corpus):
-        for name in (f"{speaker}-{number + 1}" for number in range(corpus.sessions)):
-            samples, phones, edges = record(voice, corpus, random)
+    for speaker, sexes[speaker], voice, random in speakers(corpus):
+        for number in range(corpus.sessions):
+            name, is_biased = (
+                f"{speaker}-{number + 1}",
+                corpus.biased == "all" or (corpus.biased == "enrolment" and number),
+            )
+            samples, phones, edges = record(voice, corpus, random, _CHANNEL_DB if is_biased else 0)
             audio[name] = write_recording(directory, name, samples, RATE)
             times = edges / RATE
             for own, row in zip(phones, times, strict=True):

@@ -1,6 +1,7 @@
 """Decoding and resampling audio. Samples are floats on the 16-bit scale, as in Kaldi."""
 
 import math
+import re
 from io import BytesIO
 from typing import Literal
 
@@ -34,7 +35,11 @@ def decode_audio(data: bytes, where: str) -> tuple[np.ndarray, int]:
 
 
 def _with_true_size(data: bytes, where: str) -> bytes:
-    """libsndfile takes a WAV's size on trust: it reads a streamed one as empty and a cut one without a word."""
+    """libsndfile reads a streamed WAV as empty, and a cut WAV or SPHERE file without a word."""
+    if data.startswith(b"NIST_1A") and b"shorten" not in data[:1024]:
+        fields = dict(re.findall(rb"(sample_count|channel_count|sample_n_bytes) -\w+ (\d+)", data[:1024]))
+        size = math.prod(map(int, fields.values()))
+        require(size <= len(data) - 1024, f"{where} is cut short of {size} bytes; copy the file again")
     order = _BYTE_ORDERS.get(data[:4])
     start = 12
     while order and start + 8 <= len(data):

@@ -38,11 +38,15 @@ class Jfa:
         """Statistics less N U x, with x estimated against the UBM."""
         return sessions.less(self.session.offsets(self.session.factors(sessions))) if self.session.rank else sessions
 
-    def speakers(self, stats: Stats) -> Speakers:
-        """The joint posterior mean of y and z. Integrating z out of y's only shrinks the statistics."""
+    def integrate_residual(self, stats: Stats) -> tuple[Stats, np.ndarray]:
+        """The statistics as y sees them with z integrated out, and what shrank them: 1 / (1 + d^2 N)."""
         shrinkage = 1 / (1 + self.residual**2 * stats.counts[..., None])
         counts = stats.counts[..., None] * shrinkage
-        shrunk = Stats(counts[..., 0] if counts.shape[2] == 1 else counts, stats.first * shrinkage)
+        return Stats(counts[..., 0] if counts.shape[2] == 1 else counts, stats.first * shrinkage), shrinkage
+
+    def speakers(self, stats: Stats) -> Speakers:
+        """The joint posterior mean of y and z."""
+        shrunk, shrinkage = self.integrate_residual(stats)
         factors = self.speaker.factors(shrunk)
         offsets = np.multiply(shrunk.first, self.residual**2, out=shrunk.first)
         if self.speaker.rank:

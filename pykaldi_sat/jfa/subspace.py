@@ -82,6 +82,14 @@ class Subspace:
     def factors(self, groups: Groups) -> np.ndarray:
         return self.solve(groups.counts, groups.project(self.basis))
 
+    def posterior(self, groups: Groups) -> tuple[np.ndarray, np.ndarray, float]:
+        """Means (G, R), covariances (G, R, R), and the log likelihood that the subspace adds."""
+        precisions, projections = self.precisions(groups.counts), groups.project(self.basis)
+        covariances = np.linalg.inv(precisions)
+        means = np.vecdot(covariances, projections[:, None])
+        half_log_determinants = np.log(np.linalg.cholesky(precisions).diagonal(axis1=1, axis2=2)).sum()
+        return means.astype(np.float32), covariances, float(0.5 * (means * projections).sum() - half_log_determinants)
+
     def offsets(self, factors: np.ndarray) -> np.ndarray:
         """(G, R) to (G, C, D)"""
         return np.tensordot(factors, self.basis, (1, 2))
@@ -106,15 +114,12 @@ class SubspaceAccumulator:
 
     def add(self, subspace: Subspace, groups: Groups) -> None:
         """The E step."""
-        precisions, projections = subspace.precisions(groups.counts), groups.project(subspace.basis)
-        moments = np.linalg.inv(precisions)
-        means = np.vecdot(moments, projections[:, None])
+        means, moments, gain = subspace.posterior(groups)
         moments += means[:, :, None] * means[:, None]
-        log_determinants = 2 * np.log(np.linalg.cholesky(precisions).diagonal(axis1=1, axis2=2)).sum()
         self.weighted_moments += groups.counts.T @ _pack(moments)
-        self.correlations += groups.accumulate(means.astype(np.float32))
+        self.correlations += groups.accumulate(means)
         self.moments += moments.sum(axis=0)
-        self.totals += len(means), groups.counts.sum(), 0.5 * ((means * projections).sum() - log_determinants)
+        self.totals += len(means), groups.counts.sum(), gain
 
     def update(self) -> Subspace:
         """The M step, then the minimum-divergence step that makes the factors standard normal again."""

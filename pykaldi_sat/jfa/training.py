@@ -29,19 +29,21 @@ class Ranks:
 @dataclass
 class ResidualAccumulator:
     weighted_moments: np.ndarray  # (C, D) sum of N E[z^2]
-    correlations: np.ndarray  # (C, D) sum of (f - N V y) E[z]
-    totals: np.ndarray  # (3,) speakers, frames, and the log likelihood above the UBM's with z integrated out
+    correlations: np.ndarray  # (C, D) sum of E[(f - N V y) z]
+    totals: np.ndarray  # (3,) speakers, frames, and the log likelihood above the UBM's with y and z integrated out
 
     def add(self, jfa: Jfa, speakers: Stats) -> None:
-        factors = jfa.speakers(speakers).factors
-        offsets = jfa.speaker.offsets(factors)
-        counts, rest = speakers.counts[..., None], speakers.less(offsets).first
-        variances = np.broadcast_to(1 / (1 + jfa.residual**2 * counts), rest.shape)
-        means = variances * jfa.residual * rest
-        self.weighted_moments += (counts * (variances + means**2)).sum(axis=0)
-        self.correlations += (rest * means).sum(axis=0)
-        doubled = offsets * (speakers.first + rest) + means**2 / variances + np.log(variances)
-        self.totals += len(factors), counts.sum(), 0.5 * (doubled.sum(dtype=np.float64) - (factors**2).sum())
+        """The E step under the joint posterior of y and z."""
+        shrunk, shrinkage = jfa.integrate_residual(speakers)
+        factors, covariances, gain = jfa.speaker.posterior(shrunk)
+        rows = jfa.speaker.basis
+        doubt = np.array([np.vecdot(rows @ own.astype(np.float32), rows) for own in covariances])  # variance of V y
+        counts, rest = speakers.counts[..., None], speakers.less(jfa.speaker.offsets(factors)).first
+        correlations = jfa.residual * shrinkage * (rest**2 + counts**2 * doubt)
+        self.correlations += correlations.sum(axis=0)
+        self.weighted_moments += (counts * shrinkage * (1 + jfa.residual * correlations)).sum(axis=0)
+        doubled = jfa.residual**2 * shrunk.first * speakers.first + np.log(shrinkage)
+        self.totals += len(factors), counts.sum(), gain + 0.5 * doubled.sum(dtype=np.float64)
 
     def update(self) -> np.ndarray:
         return (self.correlations / np.maximum(self.weighted_moments, 1e-10)).astype(np.float32)

@@ -131,20 +131,26 @@ class DataDir:
         return {speaker: people[speaker] for speaker in self.utt2spk.values()}
 
     @cached_property
-    def utt2session(self) -> dict[str, str]:
-        """Session keys. A name that two speakers use is prefixed with the speaker."""
+    def session_names(self) -> dict[str, str]:
         source = self._utt2session or self.path / "utt2session"
         if self._utt2session or source.exists():
             names, origin = self._covering(source, read_map(source, one_word=True)), str(source)
         else:
             names = {utterance: segment.recording for utterance, segment in self.segments.items()}
             origin = "the recordings in segments" if self.has("segments") else "the utterances"
+        count = len({(self.utt2spk[utterance], name) for utterance, name in names.items()})
+        log.info("%s: %d sessions, from %s", self.path, count, origin)
+        return names
+
+    @cached_property
+    def utt2session(self) -> dict[str, str]:
+        """A session belongs to one speaker, so a name that two of them use is prefixed with the speaker."""
+        names = self.session_names
         pairs = {(self.utt2spk[utterance], name) for utterance, name in names.items()}
         users = Counter(name for _, name in pairs)
         keys = {(speaker, name): f"{speaker}-{name}" if users[name] > 1 else name for speaker, name in pairs}
         clash, count = Counter(keys.values()).most_common(1)[0]
         require(count == 1, f"{self.path}: two sessions would both be called {clash}; rename one in utt2session")
-        log.info("%s: %d sessions, from %s", self.path, len(keys), origin)
         return {utterance: keys[self.utt2spk[utterance], name] for utterance, name in names.items()}
 
     def units(self, per: Per) -> dict[str, Unit]:

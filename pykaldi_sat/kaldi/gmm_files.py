@@ -106,7 +106,7 @@ def encode_accumulator(encoder: Encoder, accumulator: Accumulator) -> None:
     extras = {
         "Initial": accumulator.initial,
         "Transitions": accumulator.transitions,
-        "LogLikelihood": np.array([accumulator.log_likelihood]),
+        "LogLikelihood": np.array([] if np.isnan(accumulator.log_likelihood) else [accumulator.log_likelihood]),
     }
     encode_record(encoder, "SatHmmAccs", extras)
 
@@ -116,4 +116,6 @@ def decode_accumulator(decoder: Decoder) -> Accumulator:
     if not decoder.expect("<SatHmmAccs>", ""):  # Kaldi's own: one state, and no likelihood
         return Accumulator(moments, np.ones(1), np.ones((1, 1)), float("nan"))
     extras = decode_record(decoder, "SatHmmAccs", opened=True)
-    return Accumulator(moments, extras["Initial"], extras["Transitions"], float(extras["LogLikelihood"][0]))
+    return Accumulator(
+        moments, extras["Initial"], extras["Transitions"], float(next(iter(extras["LogLikelihood"]), "nan"))
+    )

@@ -81,7 +81,7 @@ def copy_data(
 
 
 def cut(vad: VadReader, utterances: Sequence[str], size: int) -> Iterator[tuple[list[Piece], int]]:
-    """Stretches of `size` voiced frames through the utterances in turn, each with its count; the last may fall short."""
+    """Stretches of `size` voiced frames through the utterances, each with its count; the last may fall short."""
     pieces: list[Piece] = []
     count = 0
     for key in utterances:

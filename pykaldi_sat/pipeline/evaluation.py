@@ -10,7 +10,7 @@ from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.streams import open_output
 from pykaldi_sat.kaldi.trials import Trials, read_scores, read_trials
 from pykaldi_sat.pipeline.front_ends import write_json
-from pykaldi_sat.scoring.metrics import KALDI, SRE08, Detection, eer_per_speaker
+from pykaldi_sat.scoring.metrics import KALDI, SRE08, Detection, eers_by_model
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +24,12 @@ def detection_of(trials: Trials, scores: np.ndarray) -> Detection:
 
 def metrics_of(trials: Trials, scores: np.ndarray, detection: Detection) -> dict[str, Any]:
     """Error rates are in percent."""
-    per_speaker = eer_per_speaker(scores, trials.is_target, trials.model_ids)
+    per_speaker = list(eers_by_model(scores, trials.is_target, trials.model_ids).values())
     return {
         "targets": len(detection.targets),
         "nontargets": len(detection.nontargets),
         "eer": 100 * detection.eer,
-        "eer_per_speaker": None if per_speaker is None else 100 * per_speaker,
+        "eer_per_speaker": 100 * float(np.mean(per_speaker)) if per_speaker else None,
         "min_dcf_sre08": detection.min_dcf(SRE08),
         "actual_dcf_sre08": detection.actual_dcf(SRE08),
         "min_dcf": detection.min_dcf(KALDI) / KALDI.of_guessing,

@@ -33,7 +33,7 @@ def decode_jfa(decoder: Decoder, ubm: DiagGmm) -> Jfa:
     require(
         record["Residual"].shape in ((ubm.num_gauss, 1), ubm.means.shape)
         and all(len(basis) in (0, ubm.means.size) for basis in rows.values()),
-        f"{decoder.where} does not fit its UBM of {ubm.num_gauss} Gaussians in {ubm.dimension} dimensions; train it again",
+        f"{decoder.where} does not fit its UBM of {ubm.num_gauss} x {ubm.dimension}; train it again",
     )
     subspaces = {name: Subspace(basis.reshape(*ubm.means.shape, basis.shape[-1])) for name, basis in rows.items()}
     return Jfa(ubm, residual=record["Residual"].astype(np.float32), **subspaces)

@@ -131,7 +131,7 @@ class StatsSource:
             f"{directory} was compensated with the within-session subspace {info.details['within_checksum']} but"
             f" {model.path} has {model.within_checksum}; accumulate the statistics with {model.path}",
         )
-        stale = f"the statistics in {directory} are not of the present features and VAD of {data.path}; accumulate them again"
+        stale = f"{directory} is not of the present features and VAD of {data.path}; accumulate it again"
         for name, state in info.details["archives"].items():
             require(not Path(name).exists() or file_state(Path(name)) == state, stale)
         for table in filter(data.has, _SOURCE_TABLES):

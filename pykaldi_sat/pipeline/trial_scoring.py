@@ -25,6 +25,7 @@ from pykaldi_sat.scoring.normalisation import CohortScores, Norm, normalise
 log = logging.getLogger(__name__)
 
 NEUTRAL_SCORE = 0.0  # of a trial with no speech on one side: no evidence either way
+FRAME_TABLES = ("model2num_frames", "test2num_frames")  # beside the scores, for calibration
 _TESTS_A_BLOCK = 256
 
 
@@ -194,9 +195,9 @@ def merge_scores(plan: ScoringPlan, directory: Path, num_jobs: int) -> None:
     require(np.isfinite(scores).all(), f"some scores in {directory} are not finite; check the scale of the features")
 
     write_map(
-        directory / "model2num_frames", {key: m.num_frames for key, m in zip(trials.models, plan.models, strict=True)}
+        directory / FRAME_TABLES[0], {key: m.num_frames for key, m in zip(trials.models, plan.models, strict=True)}
     )
-    write_map(directory / "test2num_frames", dict(zip(trials.tests, test_frames, strict=True)))
+    write_map(directory / FRAME_TABLES[1], dict(zip(trials.tests, test_frames, strict=True)))
     if plan.members:
         write_scores(directory / "scores.raw", trials, raw)
     write_scores(directory / "scores", trials, scores)

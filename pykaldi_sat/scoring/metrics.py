@@ -91,12 +91,11 @@ class Detection:
         return float(-(shares * np.log2(np.where(shares > 0, posteriors, 1))).sum() / 2) + 0.0
 
 
-def eer_per_speaker(scores: np.ndarray, is_target: np.ndarray, model_ids: np.ndarray) -> float | None:
-    """The mean EER with a threshold for each model, as Matsui and Aikawa report. None if no model has both kinds."""
+def eers_by_model(scores: np.ndarray, is_target: np.ndarray, model_ids: np.ndarray) -> dict[int, float]:
+    """With a threshold for each model, as Matsui and Aikawa set it. Models that lack either kind of trial have none."""
     order = np.argsort(model_ids, kind="stable")
-    rates = [
-        Detection.of(scores[own], is_target[own]).eer
-        for own in np.split(order, np.bincount(model_ids).cumsum()[:-1])
+    return {
+        model: Detection.of(scores[own], is_target[own]).eer
+        for model, own in enumerate(np.split(order, np.bincount(model_ids).cumsum()[:-1]))
         if 0 < np.count_nonzero(is_target[own]) < len(own)
-    ]
-    return float(np.mean(rates)) if rates else None
+    }

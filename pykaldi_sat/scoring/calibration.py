@@ -1,0 +1,83 @@
+"""Calibration and fusion by logistic regression, with weights that follow the durations of the two sides.
+
+Shapes: N trials, S systems.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pykaldi_sat.errors import require
+
+_NEWTON_STEPS = 100
+_RIDGE = 0.01  # in trials; keeps weights finite when the scores separate the classes
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """log likelihood ratio = [1, scores] W [1, log enrolment frames, log test frames]'"""
+
+    weights: np.ndarray  # (1 + S, 3), or (1 + S, 1) without durations
+    frame_range: np.ndarray  # (2, 2) the least and most frames of each side in training; no weight is extrapolated
+
+    @property
+    def uses_durations(self) -> bool:
+        return self.weights.shape[1] > 1
+
+    def apply(self, scores: np.ndarray, frames: np.ndarray | None) -> np.ndarray:
+        """`scores` is (N, S), and `frames` (N, 2)."""
+        terms = _duration_terms(frames if self.uses_durations else None, self.frame_range, len(scores))
+        return np.vecdot(self.weights[0] + scores @ self.weights[1:], terms)
+
+
+def _duration_terms(frames: np.ndarray | None, frame_range: np.ndarray, count: int) -> np.ndarray:
+    ones = np.ones((count, 1))
+    return ones if frames is None else np.hstack([ones, np.log(frames.clip(*frame_range))])
+
+
+def train_fusion(scores: np.ndarray, is_target: np.ndarray, frames: np.ndarray | None, prior: float = 0.5) -> Fusion:
+    """Minimises the cross entropy at the target prior `prior`, which at 0.5 is Cllr."""
+    require(0 < prior < 1, "--prior must lie between 0 and 1")
+    require(0 < is_target.sum() < len(is_target), "calibration needs both target and nontarget trials; add some")
+    frame_range = np.ones((2, 2)) if frames is None else np.array([frames.min(axis=0), frames.max(axis=0)], float)
+    sides = [np.column_stack([np.ones(len(scores)), scores]), _duration_terms(frames, frame_range, len(scores))]
+    # Standardised columns make the ridge mean the same for any scale of scores.
+    left, right = map(_standardiser, sides)
+    design = ((sides[0] @ left)[:, :, None] * (sides[1] @ right)[:, None]).reshape(len(scores), -1)
+    shares = np.where(is_target, prior / is_target.sum(), (1 - prior) / (~is_target).sum())
+    ridge = _RIDGE / min(is_target.sum(), (~is_target).sum())
+    weights = _logistic_regression(design, is_target, shares, np.log(prior / (1 - prior)), ridge)
+    return Fusion(left @ weights.reshape(len(left), -1) @ right.T, frame_range)
+
+
+def _standardiser(columns: np.ndarray) -> np.ndarray:
+    """The matrix that gives each column but the first, which is all ones, a mean of 0 and a deviation of 1."""
+    deviations = columns.std(axis=0)
+    matrix = np.diag(1 / np.where(deviations > 1e-9 * abs(columns).max(axis=0), deviations, 1))
+    matrix[0, 1:] = -columns.mean(axis=0)[1:] * matrix.diagonal()[1:]
+    return matrix
+
+
+def _logistic_regression(
+    design: np.ndarray, labels: np.ndarray, shares: np.ndarray, offset: float, ridge: float
+) -> np.ndarray:
+    """Newton's method, halving any step that does not help."""
+    signs = np.where(labels, 1.0, -1.0)
+
+    def losses(weights: np.ndarray) -> tuple[np.ndarray, float]:
+        each = np.logaddexp(0, -signs * (design @ weights + offset))
+        return each, shares @ each + ridge / 2 * weights @ weights
+
+    weights = np.zeros(design.shape[1])
+    each, total = losses(weights)
+    for _ in range(_NEWTON_STEPS):
+        errors = -np.expm1(-each)  # the probability given to the wrong class
+        gradient = ridge * weights - (shares * signs * errors) @ design
+        hessian = design.T * (shares * errors * (1 - errors)) @ design + ridge * np.eye(len(weights))
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < 1e-12:
+            break
+        while (trial := losses(weights - step))[1] > total:
+            step /= 2
+        weights, (each, total) = weights - step, trial
+    return weights

@@ -1,0 +1,51 @@
+import logging
+import os
+from types import SimpleNamespace
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side; this must precede NumPy
+
+import numpy as np
+import pytest
+from support import step, write_feature_protocol
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def _own_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    logging.getLogger("pykaldi_sat").handlers.clear()
+    logging.getLogger("pykaldi_sat").propagate = True
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    """A small protocol of features, and every kind of model trained on it by the steps. Tests only read it."""
+    root = tmp_path_factory.mktemp("lab")
+    protocol = write_feature_protocol(root / "protocol")
+    data = {name: protocol / "data" / name for name in ("train", "enroll", "test")}
+    models = {name: root / name for name in ("ubm", "stats", "jfa", "within", "speakers", "compact", "pooled")}
+    lab = SimpleNamespace(protocol=protocol, trials=protocol / "trials" / "eval", **data, **models)
+    static = ["--delta-order", 0, "--cmn-window", 0]
+    step("train_ubm", *static, "--num-iters", 2, lab.train, 8, lab.ubm)
+    step("accumulate_stats", lab.ubm, lab.train, lab.stats)
+    small = ["--speaker-rank", 4, "--session-rank", 3, "--num-iters", 2]
+    step("train_jfa", *small, "--stats-dir", lab.stats, lab.ubm, lab.train, lab.jfa)
+    step("train_jfa", "--retrain", "within", "--within-rank", 2, "--num-iters", 2, lab.jfa, lab.train, lab.within)
+    step("enroll_jfa", lab.jfa, lab.enroll, lab.speakers)
+    step("train_compact_models", "--num-gauss", 8, lab.enroll, lab.compact)
+    step(
+        "train_pooled_model",
+        "--num-gauss",
+        8,
+        "--num-iters",
+        1,
+        "--compact-models",
+        lab.compact,
+        lab.enroll,
+        lab.pooled,
+    )
+    return lab
