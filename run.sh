@@ -20,7 +20,8 @@ conditions=  # those to run, separated by spaces; unset, all
 stop_stage=5 # skip the work numbered above this
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/steps/lib.sh"
-recipe=${steps%/*}
+# shellcheck source=local/dispatch.sh
+. "$steps/../local/dispatch.sh"
 absolute protocol train enroll test trials corpus_dir exp system_dir
 whole_numbers stop_stage
 in_stage() { [[ $stage -le $1 && $1 -le $stop_stage ]]; }
@@ -37,11 +38,6 @@ fi
 
 read -ra names <<<"$systems"
 [ ${#names[@]} -gt 0 ] || die "--systems names no system"
-system_config() {
-  config=$system_dir/$1.conf
-  [[ -n $system_dir && -f $config ]] || config=$recipe/conf/systems/$1.conf
-  [[ -f $config && $1 != */* ]] || die "there is no system '$1'; see $recipe/conf/systems"
-}
 for name in "${names[@]}"; do system_config "$name"; done
 
 own_data=$train$enroll$test
@@ -61,15 +57,7 @@ elif [ -z "$protocol" ]; then
 fi
 if [ -f "$protocol/synthetic" ]; then configs=(--config "$recipe/conf/synthetic.conf" ${configs[@]+"${configs[@]}"}); fi
 
-each_system() {
-  for name in "${names[@]}"; do
-    system_config "$name"
-    family=$(sed -n 's/^family=\([a-z]*\).*/\1/p' "$config")
-    [ -f "$recipe/local/${family}_system.sh" ] || die "$config needs a line family=jfa, family=compact or family=fusion"
-    "$recipe/local/${family}_system.sh" ${configs[@]+"${configs[@]}"} --config "$config" "${parallel[@]}" \
-      --conditions "$conditions" "$1" "$protocol" "$exp" "$name"
-  done
-}
+each_system() { for name in "${names[@]}"; do run_system "$1" "$name"; done; }
 
 if in_stage 1; then each_system features; fi
 if in_stage 2; then each_system train; fi

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# One action (features, train, enroll or score) of a system of compact models, over a protocol's conditions.
+# One action (features, train, crossfit, enroll or score) of a system of compact models, over a protocol's conditions.
 # The defaults are those of Matsui and Aikawa, except for the front end. conf/systems/ holds what systems change.
 # usage: compact_system.sh [options] <action> <protocol> <exp> <system>
 conditions=        # those to run, separated by spaces; unset, all
@@ -16,6 +16,7 @@ topology=ergodic   # or left-to-right
 per=utterance      # what a test is: utterance, session or speaker
 norm=none          # none, z, t, zt, s or as
 cohort_seconds=10  # of speech in a cohort member
+cohort_pieces=1    # cohort members from each session
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/../steps/lib.sh"
 # shellcheck source=local/system.sh
@@ -42,6 +43,7 @@ pool_of() {
 
 case $action in
   features) make_features ;;
+  crossfit) crossfit ;;
   train)
     link_models "$models"
     cut_cohort

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# One action (features, train, enroll or score) of a JFA system, over a protocol's conditions.
+# One action (features, train, crossfit, enroll or score) of a JFA system, over a protocol's conditions.
 # The defaults are the baseline of Vogt et al. conf/systems/ holds what systems change.
 # usage: jfa_system.sh [options] <action> <protocol> <exp> <system>
 conditions=           # those to run, separated by spaces; unset, all
@@ -7,20 +7,29 @@ front_end=mfcc        # conf/NAME.conf; LPC cepstra if the name starts with lpcc
 vad=vad               # conf/NAME.conf
 delta_order=2         # 0 for static features only
 cmn_window=300        # frames in the window of mean normalisation; 0 for none
+voiced_cmn=false      # then subtract the mean of each utterance's voiced frames
+compact_ubm=false     # train the UBM on frames less their session's bias
+posterior_scale=1     # below 1 spreads the frame posteriors
 ubm_gauss=512         # Gaussians in the UBM
 speaker_rank=100      # columns of V
 session_rank=50       # columns of U
 relevance=8           # sets d
 held_out=0            # share of the speakers kept apart to train d by EM
+shrinkage=            # infer all factors jointly, with this prior variance; unset, as the paper
+tied=false            # make U one bias for all Gaussians
+piece_seconds=        # train on pieces of these lengths in turn, such as "4 8 15"; unset, on whole sessions
 jfa_iters=6           # EM passes over each part
 session_subspace=full # what U is trained on: full sessions, SECONDS of each, or each side's length (matched, stacked)
 within=false          # add within-session factors
 within_rank=10        # columns of U_W
 boundaries=fixed:10   # their segments: fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER, covering all the data
+retrain_joint=false   # then train U and V again, on statistics less the within-session effects
+scoring='dot'         # dot, cosine or likelihood
 per=utterance         # what a test is: utterance, session or speaker
 norm=zt               # none, z, t, zt, s or as
 by_sex=true           # use only cohort members of the model's sex, if every side gives it
 cohort_seconds=10     # of speech in a cohort member
+cohort_pieces=1       # cohort members from each session
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/../steps/lib.sh"
 # shellcheck source=local/system.sh
@@ -29,17 +38,27 @@ cohort_seconds=10     # of speech in a cohort member
   die "session_subspace must be full, matched, stacked or a number of seconds"
 [[ $within == false || $session_subspace == full ]] || die "within-session factors need session_subspace=full"
 
-ubm=$shared/ubm-$ubm_gauss-$(digest "$delta_order" "$cmn_window")
-options speaker_rank session_rank relevance held_out
+ubm=$shared/ubm-$ubm_gauss-$(digest "$delta_order" "$cmn_window" "$voiced_cmn" "$compact_ubm")
+plain_stats=$ubm/stats-$posterior_scale
+options speaker_rank session_rank relevance held_out shrinkage tied
 training=("${options[@]}" --num-iters "$jfa_iters")
-baseline=$ubm/jfa-$speaker_rank-$session_rank-$(digest "${training[@]}")
-jfa=$baseline aligner=$ubm segments=
+read -ra piece_lengths <<<"$piece_seconds"
+background=$data/train
+if [ -n "$piece_seconds" ]; then background=$shared/pieces-${piece_seconds// /-}; fi
+baseline=$ubm/jfa-$speaker_rank-$session_rank-$(digest "${training[@]}" "$posterior_scale" "$piece_seconds")
+with_within=$baseline/within-$within_rank-$(digest "$boundaries")
+
+# The final model, and where its statistics are kept: those without within-session factors need only the UBM.
+jfa=$baseline stats=$plain_stats
 if $within; then
-  jfa=$baseline/within-$within_rank-$(digest "$boundaries")
-  aligner=$jfa segments=$boundaries
+  jfa=$with_within
+  if $retrain_joint; then jfa=$with_within/retrained; fi
+  stats=$jfa/stats
 fi
 
-stats_of() { step accumulate_stats --boundaries "$segments" "$aligner" "$1" "$aligner/stats/${1##*/}"; }
+plain_stats_of() { step accumulate_stats --posterior-scale "$posterior_scale" "$ubm" "$1" "$plain_stats/${1##*/}"; }
+compensated_stats_of() { step accumulate_stats --boundaries "$boundaries" "$2" "$1" "$2/stats/${1##*/}"; }
+stats_of() { if $within; then compensated_stats_of "$1" "$jfa"; else plain_stats_of "$1"; fi; }
 
 matched() { if [ "$1" = full ]; then echo "$baseline"; else echo "$baseline/matched-$1"; fi; }
 
@@ -64,19 +83,35 @@ train_matched() {
   [[ $1 != full && " $lengths_done " != *" $1 "* ]] || return 0
   lengths_done+=" $1"
   local pieces=$shared/train-$1
-  quietly cut-data --max-pieces=1 --min-sessions=2 "$1" "$data/train" "$pieces"
+  quietly cut-data --max-pieces=1 --min-sessions=2 "$data/train" "$pieces" "$1"
   stats_of "$pieces"
-  step train_jfa "${training[@]}" --retrain session --stats-dir "$ubm/stats/${pieces##*/}" \
+  step train_jfa "${training[@]}" --retrain session --stats-dir "$plain_stats/${pieces##*/}" \
     "$baseline" "$pieces" "$(matched "$1")"
 }
 
+train_ubm() {
+  options delta_order cmn_window
+  if $compact_ubm; then
+    step train_compact_models "${options[@]}" "$data/train" "$ubm/biases"
+    step train_pooled_model --num-gauss "$ubm_gauss" --prune 0.001 --compact-models "$ubm/biases" "$data/train" "$ubm"
+  else
+    step train_ubm "${options[@]}" --voiced-cmn "$voiced_cmn" "$data/train" "$ubm_gauss" "$ubm"
+  fi
+}
+
 train() {
-  step train_ubm --delta-order "$delta_order" --cmn-window "$cmn_window" "$data/train" "$ubm_gauss" "$ubm"
-  step accumulate_stats "$ubm" "$data/train" "$ubm/stats/train"
-  step train_jfa "${training[@]}" --stats-dir "$ubm/stats/train" "$ubm" "$data/train" "$baseline"
+  train_ubm
+  if [ -n "$piece_seconds" ]; then quietly cut-data "$data/train" "$background" "${piece_lengths[@]}"; fi
+  plain_stats_of "$background"
+  step train_jfa "${training[@]}" --stats-dir "$plain_stats/${background##*/}" "$ubm" "$background" "$baseline"
   if $within; then
     step train_jfa --retrain within --within-rank "$within_rank" --num-iters "$jfa_iters" --boundaries "$boundaries" \
-      "$baseline" "$data/train" "$jfa"
+      "$baseline" "$data/train" "$with_within"
+  fi
+  if $within && $retrain_joint; then
+    compensated_stats_of "$background" "$with_within"
+    step train_jfa "${training[@]}" --retrain 'session speaker' --stats-dir "$with_within/stats/${background##*/}" \
+      "$with_within" "$background" "$jfa"
   fi
   for c in "${!names[@]}"; do
     subspaces_of "$c"
@@ -93,13 +128,14 @@ train() {
 
 case $action in
   features) make_features ;;
+  crossfit) crossfit ;;
   train) train ;;
   enroll)
     for c in "${!names[@]}"; do
       subspaces_of "$c"
       set=${enrolls[c]}
       stats_of "$data/$set"
-      step enroll_jfa --stats-dir "$aligner/stats/$set" "$enroll_jfa" "$data/$set" "$enroll_jfa/models/$set"
+      step enroll_jfa --stats-dir "$stats/$set" "$enroll_jfa" "$data/$set" "$enroll_jfa/models/$set"
     done
     ;;
   score)
@@ -108,9 +144,9 @@ case $action in
       set=${tests[c]}
       stats_of "$data/$set"
       if [ "$test_jfa" = "$enroll_jfa" ]; then test_jfa=; fi
-      step score_jfa --per "$per" --norm "$norm" --by-sex "$by_sex" --cohort "$cohort" \
-        --cohort-dir "$enroll_jfa/${cohort##*/}" --cohort-stats "${cohort:+$aligner/stats/${cohort##*/}}" \
-        --stats-dir "$aligner/stats/$set" --test-jfa "$test_jfa" \
+      step score_jfa --scoring "$scoring" --per "$per" --norm "$norm" --by-sex "$by_sex" --cohort "$cohort" \
+        --cohort-dir "$enroll_jfa/${cohort##*/}" --cohort-stats "${cohort:+$stats/${cohort##*/}}" \
+        --stats-dir "$stats/$set" --test-jfa "$test_jfa" \
         "$enroll_jfa/models/${enrolls[c]}" "$data/$set" "$protocol/trials/${names[c]}" "$exp/$system/${names[c]}"
     done
     ;;

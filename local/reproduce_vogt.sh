@@ -20,7 +20,7 @@ if ! sat list-conditions "--conditions=$conditions" "$protocol" >/dev/null 2>&1;
   sat copy-data "$features/train" "$protocol/data/train"
   for side in enroll test; do
     sat copy-data "$features/${!side}" "$protocol/data/${side}_full"
-    for seconds in 20 10; do sat truncate-data $seconds "$features/${!side}" "$protocol/data/${side}_$seconds"; done
+    for seconds in 20 10; do sat truncate-data "$features/${!side}" "$protocol/data/${side}_$seconds" $seconds; done
   done
   for name in $conditions; do
     ln -sf "$source/trials/$first" "$protocol/trials/$name"

@@ -7,7 +7,7 @@
 action=$1 protocol=$2 exp=$3 system=$4
 absolute protocol exp
 recipe=${steps%/*}
-[[ $action =~ ^(features|train|enroll|score)$ ]] || die "the action must be features, train, enroll or score"
+[[ $action =~ ^(features|train|crossfit|enroll|score)$ ]] || die "there is no action $action; see --help"
 
 names=() enrolls=() tests=()
 listed=$(sat list-conditions "--conditions=$conditions" "$protocol")
@@ -31,6 +31,8 @@ options() {
 # digest WORD...: a short name for these settings.
 digest() { printf '%08x' "$(printf '%s\n' "$@" | cksum | cut -d ' ' -f 1)"; }
 
+whole_numbers cohort_pieces
+
 # The protocol's own directories are never written to. Features go with copies of their tables.
 view=$front_end
 if [ "$vad" != vad ]; then view=$front_end-$vad; fi
@@ -45,6 +47,10 @@ make_features() {
   mkdir -p "$exp/conf"
   { echo "--sample-frequency=$rate"; sed $'1s/^\xef\xbb\xbf//' "$recipe/conf/$front_end.conf"; } >"$config"
   for set in "${sets[@]}"; do
+    if [[ -f $protocol/data/$set/feats.scp && -f $protocol/data/$set/vad.scp ]]; then
+      quietly copy-data "$protocol/data/$set" "$data/$set"
+      continue
+    fi
     quietly copy-data "$protocol/data/$set" "$plain/$set"
     step make_features --keep-features true --feature-type $type "--$type-config" "$config" \
       --vad-config "$recipe/conf/vad.conf" "$plain/$set" "$exp/features/$front_end/log" "$exp/features/$front_end"
@@ -61,9 +67,28 @@ make_features() {
 # link_models DIR: shows where this system's share of the work lies.
 link_models() { mkdir -p "$exp/$system" && ln -sfn "../${1#"$exp"/}" "$exp/$system/models"; }
 
-# The cohort is the start of each background session, of a thousand at most.
+# The cohort is the start of each background session, in 1,500 pieces at most.
 cohort=
-if [ "$norm" != none ]; then cohort=$shared/cohort-$cohort_seconds; fi
+if [ "$norm" != none ]; then cohort=$shared/cohort-${cohort_pieces}x$cohort_seconds; fi
 cut_cohort() {
-  if [ -n "$cohort" ]; then quietly cut-data --max-pieces=1 --max-sessions=1000 "$cohort_seconds" "$data/train" "$cohort"; fi
+  [ -n "$cohort" ] || return 0
+  quietly cut-data "--max-pieces=$cohort_pieces" --max-sessions=$((1500 / cohort_pieces)) \
+    "$data/train" "$cohort" "$cohort_seconds"
+}
+
+# Scores trials among background speakers for calibration, each by this same system trained without their fold.
+crossfit() {
+  local fold dir=$exp/$system/folds action table
+  quietly prepare-folds "$data/train" "$shared/folds"
+  for fold in 1 2; do
+    for action in features train enroll score; do
+      "$0" "${command_line[@]:0:${#command_line[@]}-4}" --conditions '' --per speaker \
+        $action "$shared/folds/$fold" "$shared/folds/$fold/exp" "$system"
+    done
+  done
+  mkdir -p "$dir"
+  cat "$shared"/folds/[12]/trials/fold >"$dir/trials"
+  for table in scores model2num_frames test2num_frames; do
+    cat "$shared"/folds/[12]/exp/"$system/fold/$table" >"$dir/$table"
+  done
 }

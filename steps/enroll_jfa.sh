@@ -11,11 +11,12 @@ posteriors=  # rspecifier of frame posteriors to use in place of the UBM's
 jfa_dir=$1 data=$2 dir=$3
 absolute jfa_dir data dir utt2session stats_dir
 
-outputs=("$dir/models.scp" "$dir/speakers")
+outputs=("$dir/models.scp" "$dir/factors.scp" "$dir/speakers")
 begin "$dir" "$jfa_dir"/{final.jfa,final.dubm,info.json} "$data" "$utt2session" "$stats_dir"
 rm -f "$dir"/models.[0-9]*.ark
 flags "${option_names[@]}"
 run_all enroll enroll-jfa "${flags[@]}" "$jfa_dir" "$data" "$dir"
 merge "$dir/models.scp" "$dir/models" .scp
+merge "$dir/factors.scp" "$dir/factors" .scp
 merge "$dir/speakers" "$dir/speakers"
 finish

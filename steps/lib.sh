@@ -87,7 +87,7 @@ set_option() {
 }
 
 # The command line wins over every --config, so it is applied last.
-given=()
+given=() command_line=("$@")
 while [[ $# -gt 0 && ($1 == --* || $1 == -h) ]]; do
   if [[ $1 == --help || $1 == -h ]]; then usage; exit 0; fi
   [[ $# -ge 2 || $1 == *=* ]] || die "$1 needs a value"
@@ -136,7 +136,8 @@ run_jobs() {
   local _count=$1 _stem=$log_dir/$2 _launcher=("$python" -m pykaldi_sat launch) _job _logs=()
   shift 2
   if [ -n "$cmd" ]; then
-    [[ $_stem != *JOB* && $_stem != *[][[:space:]\"\'\\\`\$\&\|\;\<\>\(\)*?{}]* ]] ||
+    local _unsafe='JOB|[][[:space:]"'\''\`$&|;<>()*?{}]'
+    [[ ! $_stem =~ $_unsafe ]] ||
       die "Kaldi's launchers cannot take the space, shell character or JOB in $log_dir; move it, or leave --cmd unset"
     read -ra _launcher <<<"$cmd"
   elif [ -z "$shard" ]; then

@@ -8,6 +8,7 @@ norm=         # none, z, t, zt, s or as; unset, zt if there is a cohort
 by_sex=true   # use only cohort members of the model's sex, if every side gives it
 top=100       # closest members that adaptive s-norm keeps
 cohort_dir=   # where the enrolled cohort is kept, so that several calls can share it
+scoring='dot'      # dot as in the paper, cosine of the factors, or likelihood with x integrated out
 stats_dir=         # the tests' statistics, if already accumulated
 test_jfa=          # another JFA model, whose U compensates the tests
 boundaries=        # fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER; unset, as the model was trained
@@ -32,6 +33,6 @@ if [ -n "$cohort" ]; then
   fi
   "$steps/enroll_jfa.sh" "${parallel[@]}" --per session --stats-dir "$cohort_stats" "$model_dir" "$cohort" "$cohort_models"
 fi
-flags stats_dir test_jfa cohort_stats boundaries posteriors
+flags scoring stats_dir test_jfa cohort_stats boundaries posteriors
 command=(score-jfa "${flags[@]}" "$model_dir")
 score_trials "$stats_dir" "$test_jfa" "${cohort:+$cohort_stats}"

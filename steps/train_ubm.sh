@@ -4,6 +4,7 @@
 delta_order=2        # 0 for static features only
 delta_window=3       # frames on each side
 cmn_window=300       # frames in the window of mean normalisation; 0 for none
+voiced_cmn=false     # then subtract the mean of the utterance's voiced frames
 num_iters=4          # EM passes over all the data
 init_frames=200000   # frames in the sample that the model is grown on
 init_iters=4         # EM passes over the sample after each doubling
@@ -17,5 +18,5 @@ posteriors=          # rspecifier of frame posteriors, from a DNN say, to estima
 data=$1 num_gauss=$2 dir=$3
 absolute data dir
 
-shape_options=(num_gauss) source_options=(posteriors)
+shape_options=(num_gauss voiced_cmn) source_options=(posteriors)
 train_background ''

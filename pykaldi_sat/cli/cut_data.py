@@ -1,4 +1,7 @@
-"""Cut each session into stretches of so many seconds of active speech, each a session of a new data directory."""
+"""Cut each session into stretches of so many seconds of active speech, each a session of a new data directory.
+
+Several lengths are taken in turn.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,10 +11,9 @@ from pykaldi_sat.pipeline.data_copies import cut_sessions
 
 
 def run(
-    seconds: float,
     data: Path,
     new_data: Path,
-    *,
+    *seconds: float,
     max_pieces: Annotated[int, "stretches from one session; 0 for all"] = 0,
     min_sessions: Annotated[int, "leave out speakers with fewer sessions"] = 1,
     max_sessions: Annotated[int, "use a seeded choice of this many sessions; 0 for all"] = 0,

@@ -6,6 +6,7 @@ from typing import Annotated
 from pykaldi_sat.jfa.training import Ranks
 from pykaldi_sat.pipeline.jfa_dir import write_jfa
 from pykaldi_sat.pipeline.jfa_training import Speakers, initialise
+from pykaldi_sat.pipeline.statistics import Alignment
 
 
 def run(
@@ -17,7 +18,12 @@ def run(
     ranks: Ranks,
     speakers: Speakers,
     relevance: Annotated[float, "d is what MAP adaptation with this relevance factor would use"] = 8.0,
+    shrinkage: Annotated[float | None, "infer all factors jointly, with this prior variance"] = None,
+    alignment: Alignment,
     parts: Annotated[str, "the subspaces to start afresh"] = "speaker session",
     stats_dir: Annotated[Path | None, "the statistics that will train it"] = None,
 ) -> None:
-    write_jfa(model_out, initialise(base_dir, data, jfa_dir, stats_dir, speakers, ranks, relevance, parts.split()))
+    write_jfa(
+        model_out,
+        initialise(base_dir, data, jfa_dir, stats_dir, speakers, ranks, relevance, shrinkage, alignment, parts.split()),
+    )

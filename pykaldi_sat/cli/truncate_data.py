@@ -6,5 +6,5 @@ from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.pipeline.data_copies import truncate_data
 
 
-def run(seconds: float, data: Path, new_data: Path, *, utt2session: Path | None = None) -> None:
+def run(data: Path, new_data: Path, seconds: float, *, utt2session: Path | None = None) -> None:
     truncate_data(DataDir(data, utt2session, labelled=False), new_data, seconds)

@@ -17,6 +17,7 @@ class Processing:
     delta_order: Annotated[int, "0 for static features only"] = 2
     delta_window: Annotated[int, "frames on each side"] = 3
     cmn_window: Annotated[int, "frames in the centred window of mean normalisation; 0 for none"] = 300
+    voiced_cmn: Annotated[bool, "then subtract the mean of the utterance's voiced frames"] = False
 
     def __post_init__(self) -> None:
         require(0 <= self.delta_order <= 5, "--delta-order must lie between 0 and 5")
@@ -32,14 +33,19 @@ class Processing:
             kernels.append(np.convolve(kernels[-1], ramp / (ramp @ ramp)))
         return np.array([np.pad(k, (len(kernels[-1]) - len(k)) // 2) for k in kernels], np.float32)
 
-    def apply(self, features: np.ndarray) -> np.ndarray:
-        """(T, D) to (T, D * (order + 1)), float32"""
-        if not len(features):
+    def apply(self, features: np.ndarray, voiced: np.ndarray) -> np.ndarray:
+        """(T, D) to float32 (voiced frames, D * (order + 1)). As in Kaldi, the VAD selects after deltas and CMN."""
+        if not voiced.any():
             return np.zeros((0, features.shape[1] * (self.delta_order + 1)), np.float32)
-        features = features.astype(np.float32, copy=False)
+        dimension, features = features.shape[1], features.astype(np.float32, copy=False)
         if self.delta_order:
             features = self._with_deltas(features)
-        return subtract_sliding_mean(features, self.cmn_window) if self.cmn_window else features
+        if self.cmn_window:
+            features = subtract_sliding_mean(features, self.cmn_window)
+        features = features.compress(voiced, axis=0)
+        if self.voiced_cmn:
+            features[:, :dimension] -= features[:, :dimension].mean(axis=0, dtype=np.float64).astype(np.float32)
+        return features
 
     def _with_deltas(self, features: np.ndarray) -> np.ndarray:
         (count, dimension), taps = features.shape, self._kernels.shape[1]

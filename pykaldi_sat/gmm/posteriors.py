@@ -10,12 +10,13 @@ from pykaldi_sat.gmm.model import DiagGmm
 _FLOAT32_FRAMES = 1 << 14  # longer sums are carried in float64
 
 
-def align(gmm: DiagGmm, frames: np.ndarray, prune: float) -> tuple[sparse.csr_array, np.ndarray]:
+def align(gmm: DiagGmm, frames: np.ndarray, prune: float, scale: float = 1.0) -> tuple[sparse.csr_array, np.ndarray]:
     """Posteriors (C, T) and log likelihoods (T,) of frames (T, D).
 
-    Gaussians below `prune` times the frame's best are dropped before `exp`; zero is exact.
+    Gaussians below `prune` times the frame's best are dropped before `exp`; zero is exact. A `scale` below one
+    on the log densities spreads the posteriors, and the likelihoods then mean nothing.
     """
-    margin = np.float32(np.log(prune) if prune else -np.inf)
+    margin = np.float32(np.log(prune) / scale if prune else -np.inf)
     peaks = np.empty(len(frames), np.float32)
     found = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
     for start, densities in gmm.densities.blocks(frames):
@@ -25,7 +26,7 @@ def align(gmm: DiagGmm, frames: np.ndarray, prune: float) -> tuple[sparse.csr_ar
         gaussians = kept // size
         found.append((gaussians, kept - gaussians * size + start, densities.ravel().take(kept)))
     gaussians, times, weights = map(np.concatenate, zip(*found, strict=True))
-    weights = np.exp(weights - peaks[times])
+    weights = np.exp((weights - peaks[times]) * scale)
     totals = np.bincount(times, weights, len(frames)).astype(np.float32)
     posteriors = sparse.csr_array((weights / totals[times], (gaussians, times)), (gmm.num_gauss, len(frames)))
     return posteriors, peaks + np.log(totals)

@@ -9,10 +9,12 @@ from scipy import sparse
 
 from pykaldi_sat.gmm.model import DiagGmm
 from pykaldi_sat.gmm.posteriors import GroupSums, align
+from pykaldi_sat.jfa.joint import JointJfa
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.statistics import Stats
-from pykaldi_sat.jfa.training import recording_offsets
 from pykaldi_sat.jfa.within import SegmentStats, WithinCompensator
+
+_JOINT_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,16 @@ class AlignedFrames:
 
     @classmethod
     def of(
-        cls, ubm: DiagGmm, utterances: Sequence[np.ndarray], prune: float, posteriors: sparse.csr_array | None = None
+        cls,
+        ubm: DiagGmm,
+        utterances: Sequence[np.ndarray],
+        prune: float,
+        scale: float = 1.0,
+        posteriors: sparse.csr_array | None = None,
     ) -> "AlignedFrames":
         frames = np.concatenate(utterances, dtype=np.float32)
         lengths = np.array([len(utterance) for utterance in utterances])
-        return cls(frames, lengths, align(ubm, frames, prune)[0] if posteriors is None else posteriors)
+        return cls(frames, lengths, align(ubm, frames, prune, scale)[0] if posteriors is None else posteriors)
 
     @cached_property
     def _owners(self) -> np.ndarray:
@@ -45,15 +52,28 @@ class AlignedFrames:
         owners = self._owners[is_first]
         return GroupSums.of(self.posteriors, self.frames, is_first.cumsum(dtype=np.int32) - 1, len(owners)), owners
 
-    def compensated_statistics(self, compensator: WithinCompensator, labels: Sequence[np.ndarray]) -> np.ndarray:
-        """(U, C, 1 + D): the sum of each utterance's segments, each less its own U_W w_n."""
-        statistics = self.statistics()
-        if len(self.frames):
-            statistics[..., 1:] -= compensator.corrections(*self.segments(labels), len(self.lengths))
+    def compensated_statistics(
+        self, compensator: WithinCompensator, labels: Sequence[np.ndarray], rounds: int = _JOINT_ROUNDS
+    ) -> np.ndarray:
+        """(U, C, 1 + D): the sum of each utterance's segments, each less its own U_W w_n.
+
+        A joint model estimates the w_n and the utterance's y, z and x in turn, which converges on their joint mean.
+        """
+        statistics, jfa, count = self.statistics(), compensator.jfa, len(self.lengths)
+        if not len(self.frames):
+            return statistics
+        posterior = compensator.posterior(*self.segments(labels), count)
+        if isinstance(jfa, JointJfa):
+            observed = statistics[..., 1:].copy()
+            for _ in range(rounds):
+                means = jfa.session_means(Stats.whitened(jfa.ubm, statistics, count), np.ones(count, int))
+                np.subtract(observed, posterior.corrections(means), out=statistics[..., 1:])
+        else:
+            statistics[..., 1:] -= posterior.corrections()
         return statistics
 
     def centred_segments(self, jfa: Jfa, labels: Sequence[np.ndarray]) -> SegmentStats:
         """What U_W is trained on, if all utterances are of one session."""
-        offsets = recording_offsets(jfa, Stats.whitened(jfa.ubm, [self.statistics().sum(axis=0)], 1))
+        session = Stats.whitened(jfa.ubm, [self.statistics().sum(axis=0)], 1)
         sums, owners = self.segments(labels)
-        return SegmentStats.whitened(jfa.ubm, sums, offsets, np.zeros_like(owners))
+        return SegmentStats.whitened(jfa.ubm, sums, jfa.session_means(session, np.ones(1, int)), np.zeros_like(owners))

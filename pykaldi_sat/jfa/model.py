@@ -1,4 +1,4 @@
-"""The JFA model, with enrolment and scoring as Vogt et al. do them (section 4.1)."""
+"""The JFA model, with inference one kind of factor after another, as Vogt et al. do it (section 4.1)."""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +17,7 @@ class Speakers:
 
 @dataclass(frozen=True)
 class Jfa:
-    """ISV has no speaker factors, and MAP no factors at all."""
+    """ISV has no speaker factors, and MAP no factors at all. In methods, speaker i has the next `sizes[i]` sessions."""
 
     ubm: DiagGmm
     speaker: Subspace  # V
@@ -30,13 +30,21 @@ class Jfa:
         none = Subspace(np.zeros((*ubm.means.shape, 0), np.float32))
         return cls(ubm, none, np.full((ubm.num_gauss, 1), relevance**-0.5, np.float32), none, none)
 
+    @property
+    def effective(self) -> "Jfa":
+        """The subspaces as inference uses them."""
+        return self
+
     def stacked(self, other: "Jfa") -> "Jfa":
         """With the session subspaces of both (section 5)."""
         return replace(self, session=Subspace(np.concatenate([self.session.basis, other.session.basis], axis=2)))
 
+    def channels(self, sessions: Stats) -> np.ndarray:
+        """U x (sessions, C, D), with x estimated against the UBM."""
+        return self.session.offsets(self.session.factors(sessions))
+
     def without_session(self, sessions: Stats) -> Stats:
-        """Statistics less N U x, with x estimated against the UBM."""
-        return sessions.less(self.session.offsets(self.session.factors(sessions))) if self.session.rank else sessions
+        return sessions.less(self.channels(sessions)) if self.session.rank else sessions
 
     def integrate_residual(self, stats: Stats) -> tuple[Stats, np.ndarray]:
         """The statistics as y sees them with z integrated out, and what shrank them: 1 / (1 + d^2 N)."""
@@ -44,21 +52,23 @@ class Jfa:
         counts = stats.counts[..., None] * shrinkage
         return Stats(counts[..., 0] if counts.shape[2] == 1 else counts, stats.first * shrinkage), shrinkage
 
-    def speakers(self, stats: Stats) -> Speakers:
-        """The joint posterior mean of y and z."""
+    def speakers(self, stats: Stats, factors: np.ndarray | None = None) -> Speakers:
+        """The joint posterior mean of y and z, or of z alone if y is given."""
         shrunk, shrinkage = self.integrate_residual(stats)
-        factors = self.speaker.factors(shrunk)
+        factors = self.speaker.factors(shrunk) if factors is None else factors
         offsets = np.multiply(shrunk.first, self.residual**2, out=shrunk.first)
         if self.speaker.rank:
             offsets += shrinkage * self.speaker.offsets(factors)  # V y + d^2 (f - N V y) / (1 + d^2 N)
         return Speakers(factors, offsets)
 
     def enrol(self, sessions: Stats, sizes: np.ndarray) -> Speakers:
-        """Speaker i has the next `sizes[i]` sessions."""
         return self.speakers(self.without_session(sessions).summed(sizes))
 
-    def test_vectors(self, sessions: Stats, sizes: np.ndarray) -> np.ndarray:
-        """(G, C * D), whose dot product with a speaker's offsets is the score. Zero for a test without frames."""
-        tests = self.without_session(sessions).summed(sizes)
-        frames = tests.counts.sum(axis=1, keepdims=True)
-        return tests.first.reshape(len(tests), -1) * (1 / np.where(frames > 0, frames, 1))
+    def speaker_groups(self, sessions: Stats, sizes: np.ndarray) -> Stats:
+        """What V is trained on. Summing a speaker's sessions is taken to average U x away."""
+        return sessions.summed(sizes)
+
+    def session_means(self, sessions: Stats, sizes: np.ndarray) -> np.ndarray:
+        """V y + d z + U x (sessions, C, D), on which a session's segments are centred."""
+        channels = self.channels(sessions)
+        return channels + self.speakers(sessions.less(channels).summed(sizes)).offsets.repeat(sizes, axis=0)

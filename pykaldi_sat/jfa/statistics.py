@@ -43,6 +43,10 @@ class Stats:
         members = np.eye(len(sizes), dtype=np.float32).repeat(sizes, axis=1)
         return Stats(members @ self.counts, np.tensordot(members, self.first, 1))
 
+    def frames(self, sizes: np.ndarray) -> np.ndarray:
+        """The frames in each group that `summed` would give."""
+        return np.add.reduceat(self.counts.sum(axis=1), sizes.cumsum() - sizes)
+
     def project(self, basis: np.ndarray) -> np.ndarray:
         """(C, D, R) to (G, R)"""
         return np.tensordot(self.first, basis, 2)

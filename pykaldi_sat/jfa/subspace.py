@@ -67,20 +67,24 @@ class Subspace:
         """(C, R (R + 1) / 2): each Gaussian's rows times themselves"""
         return np.concatenate([_pack(self.basis[block].mT @ self.basis[block]) for block in _blocks(len(self.basis))])
 
-    def precisions(self, counts: Any) -> np.ndarray:
-        """(G, R, R) of the factors' posterior. `counts` is (G, C), or (G, C, D) if dimensions weigh differently."""
-        if counts.ndim == 3:
-            data = np.array([np.tensordot(self.basis * own[..., None], self.basis, ((0, 1), (0, 1))) for own in counts])
+    def gram(self, counts: np.ndarray) -> np.ndarray:
+        """U' N U (..., R, R) for counts (..., C, D), or (..., C, 1) if all dimensions weigh the same."""
+        rows = counts.reshape(-1, *counts.shape[-2:])
+        if rows.shape[2] == 1:
+            grams = _unpack(rows[..., 0] @ self._products, self.rank)
         else:
-            data = _unpack(counts @ self._products, self.rank)
-        return data + np.eye(self.rank)
+            grams = np.array([np.tensordot(self.basis * own[..., None], self.basis, ((0, 1), (0, 1))) for own in rows])
+        return grams.reshape(*counts.shape[:-2], self.rank, self.rank)
 
-    def solve(self, counts: Any, projections: np.ndarray) -> np.ndarray:
-        """Posterior means (G, R)"""
-        return np.linalg.solve(self.precisions(counts), projections[..., None])[..., 0].astype(np.float32)
+    def precisions(self, counts: Any) -> np.ndarray:
+        """(G, R, R) of the factors' posterior. `counts` is (G, C), dense or sparse, or (G, C, D)."""
+        grams = self.gram(counts) if counts.ndim == 3 else _unpack(counts @ self._products, self.rank)
+        return grams + np.eye(self.rank)
 
     def factors(self, groups: Groups) -> np.ndarray:
-        return self.solve(groups.counts, groups.project(self.basis))
+        """Posterior means (G, R)"""
+        projections = groups.project(self.basis)[..., None]
+        return np.linalg.solve(self.precisions(groups.counts), projections)[..., 0].astype(np.float32)
 
     def posterior(self, groups: Groups) -> tuple[np.ndarray, np.ndarray, float]:
         """Means (G, R), covariances (G, R, R), and the log likelihood that the subspace adds."""
@@ -121,10 +125,17 @@ class SubspaceAccumulator:
         self.moments += moments.sum(axis=0)
         self.totals += len(means), groups.counts.sum(), gain
 
-    def update(self) -> Subspace:
-        """The M step, then the minimum-divergence step that makes the factors standard normal again."""
+    def update(self, tied_to: DiagGmm | None = None) -> Subspace:
+        """The M step, then the minimum-divergence step that makes the factors standard normal again.
+
+        `tied_to` a UBM, every Gaussian moves by the same vector: the bias of Matsui and Aikawa, with a prior.
+        """
         rank = len(self.moments)
         rotation = np.linalg.cholesky(self.moments / self.totals[0])
+        if tied_to:
+            moments = _unpack((1 / tied_to.variances).T @ self.weighted_moments, rank) + _RIDGE * np.eye(rank)
+            bias = np.linalg.solve(moments, (self.correlations / tied_to.deviations[..., None]).sum(axis=0)[..., None])
+            return Subspace((bias[..., 0] @ rotation / tied_to.deviations[..., None]).astype(np.float32))
         basis = np.empty(self.correlations.shape, np.float32)
         for block in _blocks(len(basis)):
             moments = _unpack(self.weighted_moments[block], rank) + _RIDGE * np.eye(rank)

@@ -82,7 +82,7 @@ def accumulate(jfa: Jfa, part: Part, batches: Iterable[tuple[Stats, np.ndarray]]
         if isinstance(accumulator, ResidualAccumulator):
             accumulator.add(jfa, jfa.without_session(sessions).summed(sizes))
         elif part == "speaker":
-            accumulator.add(jfa.speaker, sessions.summed(sizes))
+            accumulator.add(jfa.speaker, jfa.speaker_groups(sessions, sizes))
         else:
             speakers = jfa.speakers(sessions.summed(sizes))
             accumulator.add(jfa.session, sessions.less(speakers.offsets.repeat(sizes, axis=0)))
@@ -94,17 +94,14 @@ def teaches(part: Part, num_sessions: int) -> bool:
     return part != "session" or num_sessions > 1
 
 
-def update(jfa: Jfa, part: str, accumulator: JfaAccumulator) -> Jfa:
+def update(jfa: Jfa, part: str, accumulator: JfaAccumulator, tied: bool = False) -> Jfa:
+    """`tied` makes U one bias for all Gaussians."""
     groups, frames, gain = accumulator.totals
     require(frames > 0, f"there are no voiced frames to train the {part} part on; check the audio and the VAD")
     log.info("%s: log likelihood %.6f a frame above the centre's, over %d groups", part, gain / frames, groups)
+    if tied and part == "session" and isinstance(accumulator, SubspaceAccumulator):
+        return replace(jfa, session=accumulator.update(jfa.ubm))
     return replace(jfa, **{part: accumulator.update()})  # type: ignore[arg-type]
-
-
-def recording_offsets(jfa: Jfa, sessions: Stats) -> np.ndarray:
-    """(G, C, D): each session's own adapted mean, V y + d z + U x, on which its segments are centred."""
-    channel = jfa.session.offsets(jfa.session.factors(sessions))
-    return channel + jfa.speakers(sessions.less(channel)).offsets
 
 
 def train_within(jfa: Jfa, batches: Sequence[Groups], rank: int, iterations: int) -> Jfa:

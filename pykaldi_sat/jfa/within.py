@@ -11,6 +11,7 @@ from scipy import sparse
 
 from pykaldi_sat.gmm.model import DiagGmm
 from pykaldi_sat.gmm.posteriors import GroupSums
+from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.subspace import Subspace
 
 
@@ -50,23 +51,44 @@ class SegmentStats:
 class WithinCompensator:
     """Removes U_W w_n from statistics that are neither centred nor whitened, which saves two passes over them."""
 
-    def __init__(self, ubm: DiagGmm, within: Subspace) -> None:
-        self._within = within
+    def __init__(self, jfa: Jfa) -> None:
+        ubm, within = jfa.ubm, jfa.effective.within
+        self.jfa, self._within = jfa, within
         self._projection = (within.basis / ubm.deviations[..., None]).astype(np.float32)
         self._projected_means = (ubm.means[:, None] @ self._projection)[:, 0].astype(np.float32)
         self._shifts = (within.basis * ubm.deviations[..., None]).mT.astype(np.float32, order="C")  # (C, R, D)
 
-    def factors(self, sums: GroupSums) -> np.ndarray:
-        """w_n (segments, R), estimated against the UBM."""
-        segments = SegmentStats(sums)
+    def posterior(self, sums: GroupSums, owners: np.ndarray, num_owners: int) -> "WithinPosterior":
+        """`owners` (segments,) says which utterance or session each segment is of."""
+        segments, counts = SegmentStats(sums), sums.counts
         projections = segments.project(self._projection) - segments.counts @ self._projected_means
-        return self._within.solve(segments.counts, projections)
-
-    def corrections(self, sums: GroupSums, owners: np.ndarray, num_owners: int) -> np.ndarray:
-        """(owners, C, D) to take from the first-order sums: U_Wc sum_n N_nc w_n. `owners` is (segments,)."""
-        counts = sums.counts
         rows = sums.gaussians * num_owners + owners[counts.indices]
         edges = np.bincount(rows + 1, minlength=counts.shape[0] * num_owners + 1).cumsum()
         by_owner = sparse.csr_array((counts.data, counts.indices, edges), (len(edges) - 1, counts.shape[1]))
-        weighted = (by_owner @ self.factors(sums)).reshape(counts.shape[0], num_owners, -1)
-        return (weighted @ self._shifts).swapaxes(0, 1)
+        return WithinPosterior(
+            self._within, self._shifts, self._within.precisions(segments.counts), projections, by_owner
+        )
+
+
+@dataclass(frozen=True)
+class WithinPosterior:
+    """All that the w_n of S segments depend on, but for the means of their O owners."""
+
+    within: Subspace
+    shifts: np.ndarray  # (C, R, D) U_W in the features' own units
+    precisions: np.ndarray  # (S, R, R)
+    projections: np.ndarray  # (S, R) U_W' f_n
+    counts: sparse.csr_array  # (C * O, S) N_nc, in the row of Gaussian c and the segment's owner
+
+    def factors(self, offsets: np.ndarray | None = None) -> np.ndarray:
+        """w_n (S, R), against the UBM or against means that are shifted by whitened `offsets` (O, C, D)."""
+        projections = self.projections
+        if offsets is not None:
+            projected = (offsets.swapaxes(0, 1) @ self.within.basis).reshape(-1, self.within.rank)
+            projections = projections - self.counts.T @ projected
+        return np.linalg.solve(self.precisions, projections[..., None])[..., 0].astype(np.float32)
+
+    def corrections(self, offsets: np.ndarray | None = None) -> np.ndarray:
+        """(O, C, D) to take from the first-order sums: U_Wc sum_n N_nc w_n."""
+        weighted = (self.counts @ self.factors(offsets)).reshape(len(self.shifts), -1, self.within.rank)
+        return (weighted @ self.shifts).swapaxes(0, 1)

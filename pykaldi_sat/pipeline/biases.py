@@ -33,7 +33,7 @@ def write_unbiased(model_dir: Path, data: DataDir, wspecifier: str, shard: Shard
     """All frames, voiced or not, less the static part of the bias."""
     biases, keys = SessionBiases(model_dir, data), shard.of(data.utterances)
     require(
-        not biases.spec.processing.cmn_window,
+        not (biases.spec.processing.cmn_window or biases.spec.processing.voiced_cmn),
         f"{model_dir} was trained with CMN, so its biases do not apply to raw features; train with --cmn-window 0",
     )
     reader = FrameReader(data, biases.spec)

@@ -3,8 +3,9 @@
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -80,12 +81,18 @@ def copy_data(
     _write_tables(data, target, tables, utt2spk)
 
 
-def cut(vad: VadReader, utterances: Sequence[str], size: int) -> Iterator[tuple[list[Piece], int]]:
-    """Stretches of `size` voiced frames through the utterances, each with its count; the last may fall short."""
+def cut(
+    voiced_of: Callable[[str], np.ndarray], utterances: Sequence[str], sizes: Sequence[int]
+) -> Iterator[tuple[list[Piece], int]]:
+    """Stretches through the utterances, of each of `sizes` voiced frames in turn, with their counts.
+
+    The last may fall short. It is kept if it is the only one, or reaches half its size.
+    """
     pieces: list[Piece] = []
-    count = 0
+    turns = cycle(sizes)
+    count, size, is_first = 0, next(turns), True
     for key in utterances:
-        voiced = vad.voiced(key)
+        voiced = voiced_of(key)
         times, first = np.flatnonzero(voiced), 0
         while len(times):
             taken, times = times[: size - count], times[size - count :]
@@ -94,8 +101,8 @@ def cut(vad: VadReader, utterances: Sequence[str], size: int) -> Iterator[tuple[
             first, count = end, count + len(taken)
             if count == size:
                 yield pieces, count
-                pieces, count = [], 0
-    if pieces:
+                pieces, count, size, is_first = [], 0, next(turns), False
+    if pieces and (is_first or 2 * count >= size):
         yield pieces, count
 
 
@@ -142,24 +149,24 @@ def truncate_data(data: DataDir, target: Path, seconds: float) -> None:
     vad, size, pieces = VadReader(data), frames_in(data, seconds), {}
     for key, speaker in data.utt2spk.items():
         length = len(vad.voiced(key))
-        (piece,), _ = next(cut(vad, [key], size), ([Piece(key, 0, length, length)], 0))
+        (piece,), _ = next(cut(vad.voiced, [key], [size]), ([Piece(key, 0, length, length)], 0))
         pieces[key] = piece, speaker, data.utt2session[key]
     write_pieces(data, target, pieces)
 
 
 def cut_sessions(
-    data: DataDir, target: Path, seconds: float, most_pieces: int, least_sessions: int, most_sessions: int
+    data: DataDir, target: Path, seconds: Sequence[float], most_pieces: int, least_sessions: int, most_sessions: int
 ) -> None:
-    """Each stretch becomes a session. A short one is kept only as a session's first, and if it lasts a second."""
-    vad, size, least = VadReader(data), frames_in(data, seconds), frames_in(data, min(seconds, 1))
+    """Each stretch becomes a session. Sessions with under a second of speech are left out."""
+    vad, sizes, least = VadReader(data), [frames_in(data, own) for own in seconds], frames_in(data, min(*seconds, 1))
     speakers = [unit for unit in data.units("speaker").values() if len(unit.sessions) >= least_sessions]
     sessions = [Unit(unit.speaker, {name: keys}) for unit in speakers for name, keys in unit.sessions.items()]
     if 0 < most_sessions < len(sessions):
         sessions = random.Random(0).sample(sessions, most_sessions)
     pieces = {}
     for unit in sessions:
-        for number, (stretch, count) in enumerate(cut(vad, unit.utterances, size)):
-            if count < (size if number else least) or 0 < most_pieces <= number:
+        for number, (stretch, count) in enumerate(islice(cut(vad.voiced, unit.utterances, sizes), most_pieces or None)):
+            if count < least:
                 break
             name = f"{next(iter(unit.sessions))}-{number:03d}"
             pieces.update({f"{piece.utterance}-{number:03d}": (piece, unit.speaker, name) for piece in stretch})

@@ -153,6 +153,6 @@ def process_features(source: str, target: str, processing: Processing, vad: str 
             own = decisions.pop(key) if decisions else np.ones(len(features))
             require(own is not None, f"{vad} has no entry for {key}; compute the VAD again")
             voiced = as_voiced(own, len(features), f"{vad}: {key}")
-            yield key, processing.apply(features)[voiced], voiced
+            yield key, processing.apply(features, voiced), voiced
 
     write_features(processed(), target, Outputs(compress=compress))

@@ -10,8 +10,8 @@ from pykaldi_sat.kaldi.specifiers import files_named_by, files_named_in
 
 # What later steps read of a directory. Audio is read only where a step names wav.scp itself.
 _READ_FROM_DIRECTORIES = (
-    *("info.json", "final.dubm", "final.hmm", "final.jfa", "final.prior", "delta_opts", "speakers"),
-    *("feats.scp", "vad.scp", "stats.scp", "models.scp", "bias.scp", "conf/mfcc.conf", "frame_shift"),
+    *("info.json", "final.dubm", "final.hmm", "final.jfa", "delta_opts", "speakers"),
+    *("feats.scp", "vad.scp", "stats.scp", "models.scp", "factors.scp", "bias.scp", "conf/mfcc.conf", "frame_shift"),
     *("utt2spk", "utt2session", "utt2uniq", "utt2source", "segments", "reco2file_and_channel"),
     *("spk2gender", "spk2person"),
 )

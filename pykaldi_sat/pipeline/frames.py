@@ -102,11 +102,10 @@ class FrameReader:
         return check_finite(features, where)
 
     def __getitem__(self, key: str) -> Utterance:
-        """Deltas and means are taken over all frames, and the VAD selects last, as in Kaldi."""
         raw = self.raw(key)
         voiced = self._vad.voiced(key, len(raw))
         labels = self._segmenter(key, raw, voiced)[voiced] if self._segmenter else None
-        return Utterance(key, self._spec.processing.apply(raw).compress(voiced, axis=0), voiced, labels)
+        return Utterance(key, self._spec.processing.apply(raw, voiced), voiced, labels)
 
     def read(self, keys: Iterable[str]) -> Iterator[Utterance]:
         return map(self.__getitem__, keys)

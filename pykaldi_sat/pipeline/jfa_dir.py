@@ -7,6 +7,7 @@ import numpy as np
 
 from pykaldi_sat.errors import require
 from pykaldi_sat.gmm.model import DiagGmm
+from pykaldi_sat.jfa.joint import JointJfa
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.subspace import Subspace
 from pykaldi_sat.kaldi.data_dir import DataDir
@@ -24,7 +25,8 @@ def encode_jfa(encoder: Encoder, jfa: Jfa) -> None:
     """Subspaces are stored whitened, one row for each Gaussian and dimension."""
     bases = {name.title(): getattr(jfa, name).basis for name in _SUBSPACES}
     rows = {name: basis.reshape(jfa.ubm.means.size, basis.shape[2]) for name, basis in bases.items()}
-    encode_record(encoder, "SatJfa", {"Residual": jfa.residual, **rows})
+    joint = {"Shrinkage": np.array([jfa.shrinkage])} if isinstance(jfa, JointJfa) else {}
+    encode_record(encoder, "SatJfa", {"Residual": jfa.residual, **rows, **joint})
 
 
 def decode_jfa(decoder: Decoder, ubm: DiagGmm) -> Jfa:
@@ -36,7 +38,8 @@ def decode_jfa(decoder: Decoder, ubm: DiagGmm) -> Jfa:
         f"{decoder.where} does not fit its UBM of {ubm.num_gauss} x {ubm.dimension}; train it again",
     )
     subspaces = {name: Subspace(basis.reshape(*ubm.means.shape, basis.shape[-1])) for name, basis in rows.items()}
-    return Jfa(ubm, residual=record["Residual"].astype(np.float32), **subspaces)
+    jfa = Jfa(ubm, residual=record["Residual"].astype(np.float32), **subspaces)
+    return JointJfa.of(jfa, float(record["Shrinkage"].sum())) if "Shrinkage" in record else jfa
 
 
 def write_jfa(path: Path, jfa: Jfa) -> None:
@@ -66,7 +69,10 @@ class JfaDir:
 
     @property
     def within_checksum(self) -> str | None:
-        return checksum(self.jfa.within.basis) if self.jfa.within.rank else None
+        """Of all that compensated statistics depend on, beside the UBM."""
+        jfa = self.jfa.effective
+        others = (jfa.speaker.basis, jfa.session.basis, jfa.residual) if isinstance(self.jfa, JointJfa) else ()
+        return checksum(jfa.within.basis, *others) if jfa.within.rank else None
 
     def copy_ubm_to(self, directory: Path, kind: str, **details: object) -> None:
         """Makes `directory` stand alone, whatever becomes of this one."""

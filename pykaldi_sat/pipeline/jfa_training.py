@@ -10,6 +10,7 @@ from typing import Annotated
 
 from pykaldi_sat.errors import require
 from pykaldi_sat.jfa import training
+from pykaldi_sat.jfa.joint import JointJfa
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.training import Part, Ranks
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
@@ -51,20 +52,21 @@ def initialise(
     speakers: Speakers,
     ranks: Ranks,
     relevance: float,
+    shrinkage: float | None,
+    alignment: Alignment,
     parts: Sequence[str],
 ) -> Jfa:
     """The named parts start afresh, and the rest comes from `base_dir`, a UBM or an earlier JFA model."""
     require(relevance > 0, "--relevance must be positive")
     data = DataDir(data_path, speakers.utt2session)
     base = JfaDir.read_or_ubm(base_dir, data, relevance)
-    details = (
-        {"external_posteriors": Info.read(stats_dir, statistics.KIND).details["external_posteriors"]}
-        if stats_dir
-        else {}
-    )
-    base.copy_ubm_to(directory, KIND, **details)
+    if stats_dir:
+        StatsSource(base, data, stats_dir, alignment)  # they must be the base's own
+    aligned = Info.read(stats_dir, statistics.KIND).details["alignment"] if stats_dir else alignment.of(base)
+    base.copy_ubm_to(directory, KIND, alignment=aligned)
+    jfa = JointJfa.of(base.jfa, shrinkage) if shrinkage else base.jfa
     session_counts = [len(unit.sessions) for unit in speakers.teaching(data, "speaker")]
-    jfa = training.with_random_subspaces(base.jfa, ranks, session_counts, parts)
+    jfa = training.with_random_subspaces(jfa, ranks, session_counts, parts)
     log.info(
         "done: %d speaker and %d session factors, %d speakers", jfa.speaker.rank, jfa.session.rank, len(session_counts)
     )
@@ -77,17 +79,17 @@ def accumulate_shard(
     data = DataDir(data_path, speakers.utt2session)
     units = shard.of([unit for unit in speakers.teaching(data, part) if training.teaches(part, len(unit.sessions))])
     batches = unit_batches(units)
-    stats = StatsSource(model, data, stats_dir, Alignment()).read(batches)
+    stats = StatsSource(model, data, stats_dir, Alignment(), for_training=True).read(batches)
     accumulator = training.accumulate(model.jfa, part, (s for _, s in zip(with_progress(batches), stats, strict=True)))
     log.info("done %d speakers, skipped 0", len(units))
     return accumulator
 
 
-def update_from_files(jfa: Jfa, part: Part, paths: Sequence[Path]) -> Jfa:
+def update_from_files(jfa: Jfa, part: Part, paths: Sequence[Path], tied: bool) -> Jfa:
     total = training.empty_accumulator(jfa, part)
     for path in paths:
         add_accumulator(path, total)
-    return training.update(jfa, part, total)
+    return training.update(jfa, part, total, tied)
 
 
 def train_within(model: JfaDir, data: DataDir, options: Alignment, rank: int, iterations: int, most_frames: int) -> Jfa:

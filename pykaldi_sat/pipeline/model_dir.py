@@ -121,5 +121,5 @@ def _kaldi_feature_spec(directory: Path, ubm: DiagGmm, data: DataDir) -> Feature
         log.info("%s: log likelihood %.2f a frame with --cmn-window=%d", directory, value, spec.processing.cmn_window)
         return value
 
-    candidates = (Processing(**deltas, cmn_window=window) for window in (300, 0))
+    candidates = (Processing(deltas["delta_order"], deltas["delta_window"], window) for window in (300, 0))
     return max((FeatureSpec(ubm.dimension // blocks, None, p, directory) for p in candidates), key=likelihood)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from pykaldi_sat.kaldi.text import read_map, write_map
 from pykaldi_sat.pipeline.boundaries import make_segmenter, needs_data
 from pykaldi_sat.pipeline.fingerprint import file_state
 from pykaldi_sat.pipeline.frames import FrameReader, Segmenter, Utterance
+from pykaldi_sat.pipeline.front_ends import check_same
 from pykaldi_sat.pipeline.jfa_dir import JfaDir
 from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
 from pykaldi_sat.pipeline.model_dir import Info
@@ -41,26 +42,25 @@ class Alignment:
     boundaries: Annotated[str | None, "fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER; unset, the model's"] = None
     posteriors: Annotated[str | None, "rspecifier of frame posteriors to use in place of the UBM's"] = None
     prune: Annotated[float, "drop Gaussians below this share of a frame's best; 0 is exact"] = 0.025
+    posterior_scale: Annotated[float | None, "below 1 spreads the posteriors; unset, the model's, or 1"] = None
 
     def __post_init__(self) -> None:
         require(0 <= self.prune <= 1, "--prune must lie between 0 and 1")
+        require(self.posterior_scale is None or self.posterior_scale > 0, "--posterior-scale must be positive")
 
-
-def check_aligner(model: JfaDir, is_external: bool, where: object) -> None:
-    was_external = model.info.details.get("external_posteriors", is_external)
-    require(
-        was_external == is_external,
-        f"{model.path} was trained {'with' if was_external else 'without'} --posteriors but {where} is aligned"
-        f" {'with' if is_external else 'without'} them; align all data the same way",
-    )
+    def of(self, model: JfaDir) -> dict[str, Any]:
+        """What models and statistics record of how frames are aligned, and must agree on."""
+        trained = model.info.details.get("alignment", {}).get("posterior_scale", 1.0)
+        return {"posteriors": bool(self.posteriors), "posterior_scale": self.posterior_scale or trained}
 
 
 class FrameAligner:
     def __init__(self, model: JfaDir, data: DataDir, keys: Sequence[str], options: Alignment, segmented: bool) -> None:
         from pykaldi_sat.pipeline.external_posteriors import ExternalPosteriors  # SciPy is slow to import
 
-        check_aligner(model, bool(options.posteriors), data.path)
+        check_same(model.info.details.get("alignment"), model.path, options.of(model), data.path)
         self._ubm, self._prune = model.jfa.ubm, options.prune
+        self._scale = options.of(model)["posterior_scale"]
         self._external = options.posteriors and ExternalPosteriors(options.posteriors, keys, self._ubm.num_gauss)
         self.reader = FrameReader(
             data, model.info.features, _segmenter(model, data, keys, options) if segmented else None
@@ -70,7 +70,9 @@ class FrameAligner:
         from pykaldi_sat.jfa.extraction import AlignedFrames
 
         posteriors = self._external.of(batch) if self._external else None
-        return AlignedFrames.of(self._ubm, [utterance.frames for utterance in batch], self._prune, posteriors)
+        return AlignedFrames.of(
+            self._ubm, [utterance.frames for utterance in batch], self._prune, self._scale, posteriors
+        )
 
 
 def _segmenter(model: JfaDir, data: DataDir, keys: Sequence[str], options: Alignment) -> Segmenter:
@@ -88,7 +90,7 @@ def computed_statistics(model: JfaDir, data: DataDir, keys: Sequence[str], optio
 
     jfa = model.jfa
     aligner = FrameAligner(model, data, keys, options, segmented=jfa.within.rank > 0)
-    compensator = WithinCompensator(jfa.ubm, jfa.within) if jfa.within.rank else None
+    compensator = WithinCompensator(jfa) if jfa.within.rank else None
     for batch in batched(aligner.reader.read(keys), lambda u: len(u.frames), _BATCH_FRAMES, _BATCH_UTTERANCES):
         aligned = aligner.align(batch)
         labels = [utterance.labels for utterance in batch if utterance.labels is not None]
@@ -111,23 +113,26 @@ def record_sources(model: JfaDir, data: DataDir, directory: Path, options: Align
     archives = [path for table in _SOURCE_TABLES for path in files_named_in(data.path / table)]
     details = {
         "within_checksum": model.within_checksum,
-        "external_posteriors": bool(options.posteriors),
+        "alignment": options.of(model),
         "archives": {str(path.absolute()): file_state(path) for path in archives},
     }
     replace(model.info, kind=KIND, details=details).write(directory)
 
 
 class StatsSource:
-    def __init__(self, model: JfaDir, data: DataDir, stats_dir: Path | None, options: Alignment) -> None:
+    def __init__(
+        self, model: JfaDir, data: DataDir, stats_dir: Path | None, options: Alignment, for_training: bool = False
+    ) -> None:
+        """Training changes the model that compensated the statistics, so it does not check which one did."""
         self._model, self._data, self._options = model, data, options
-        self._stored = self._open(stats_dir) if stats_dir else None
+        self._stored = self._open(stats_dir, for_training) if stats_dir else None
 
-    def _open(self, directory: Path) -> Script:
+    def _open(self, directory: Path, for_training: bool) -> Script:
         info, model, data = Info.read(directory, KIND), self._model, self._data
         model.info.check_same_ubm(info)
-        check_aligner(model, info.details["external_posteriors"], directory)
+        check_same(model.info.details.get("alignment"), model.path, info.details["alignment"], directory)
         require(
-            info.details["within_checksum"] == model.within_checksum,
+            for_training or info.details["within_checksum"] == model.within_checksum,
             f"{directory} was compensated with the within-session subspace {info.details['within_checksum']} but"
             f" {model.path} has {model.within_checksum}; accumulate the statistics with {model.path}",
         )

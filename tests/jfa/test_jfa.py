@@ -11,7 +11,9 @@ from support import plain_posteriors, random_gmm, sample
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.jfa import training
 from pykaldi_sat.jfa.extraction import AlignedFrames
+from pykaldi_sat.jfa.joint import MOST_SESSIONS, JointJfa
 from pykaldi_sat.jfa.model import Jfa
+from pykaldi_sat.jfa.scoring import scoring_of
 from pykaldi_sat.jfa.statistics import Stats
 from pykaldi_sat.jfa.subspace import Subspace, SubspaceAccumulator
 from pykaldi_sat.jfa.within import WithinCompensator
@@ -52,6 +54,11 @@ def stats_of(jfa, utterances):
     return Stats.whitened(jfa.ubm, AlignedFrames.of(jfa.ubm, utterances, 0).statistics(), len(utterances))
 
 
+def scores(jfa, method, speakers, tests):
+    scoring = scoring_of(jfa, method)
+    return scoring.scores(scoring.models(speakers), scoring.tests(tests, np.ones(len(tests), int)))
+
+
 def test_x_y_z_and_the_scores(random, jfa):
     sessions = [sample(random, jfa.ubm, length, random.normal(0, 0.5, (C, D))) for length in (40, 90, 15)]
     plain, stats = [plain_stats(jfa.ubm, frames) for frames in sessions], stats_of(jfa, sessions)
@@ -69,9 +76,7 @@ def test_x_y_z_and_the_scores(random, jfa):
     expected = (
         factors @ loadings.T @ np.array([first / len(own) for (_, first), own in zip(clean, sessions, strict=True)]).T
     )
-    np.testing.assert_allclose(
-        speakers.offsets.reshape(2, -1) @ jfa.test_vectors(stats, np.ones(3, int)).T, expected, atol=1e-4
-    )
+    np.testing.assert_allclose(scores(jfa, "dot", speakers, stats), expected, atol=1e-4)
 
 
 def test_w_and_the_compensated_statistics(random, jfa):
@@ -81,10 +86,10 @@ def test_w_and_the_compensated_statistics(random, jfa):
         [plain_stats(jfa.ubm, frames[own == n]) for n in np.unique(own)]
         for frames, own in zip(utterances, labels, strict=True)
     ]
-    aligned, compensator = AlignedFrames.of(jfa.ubm, utterances, 0), WithinCompensator(jfa.ubm, jfa.within)
+    aligned, compensator = AlignedFrames.of(jfa.ubm, utterances, 0), WithinCompensator(jfa)
 
     expected = [posterior_mean(flat(jfa.within), *segment) for own in segments for segment in own]
-    np.testing.assert_allclose(compensator.factors(aligned.segments(labels)[0]), expected, atol=1e-4)
+    np.testing.assert_allclose(compensator.posterior(*aligned.segments(labels), 4).factors(), expected, atol=1e-4)
     found = Stats.whitened(jfa.ubm, aligned.compensated_statistics(compensator, labels), 4).first.reshape(4, -1)
     for own, first in zip(segments, found, strict=True):
         np.testing.assert_allclose(first, sum(compensated(flat(jfa.within), *segment)[1] for segment in own), atol=1e-3)
@@ -182,3 +187,94 @@ def test_ranks_are_held_to_what_the_data_supports(random, caplog):
     assert "supports 4 speaker factors" in caplog.text
     with pytest.raises(InputError, match="no speaker has two sessions"):
         training.with_random_subspaces(jfa, training.Ranks(2, 2), [1, 1, 1], parts)
+
+
+def dense_joint(jfa, sessions):
+    """The posterior means of y, z, each x and each w_n at once. A session is a list of its segments' statistics."""
+    scale, segments = jfa.shrinkage**0.5, [segment for own in sessions for segment in own]
+    owners = np.eye(len(sessions)).repeat(list(map(len, sessions)), axis=0)
+    speaker = np.hstack([scale * flat(jfa.speaker), np.diag(np.broadcast_to(jfa.residual, (C, D)).ravel())])
+    blocks = [
+        np.tile(speaker, (len(segments), 1)),
+        np.kron(owners, scale * flat(jfa.session)),
+        np.kron(np.eye(len(segments)), scale * flat(jfa.within)),
+    ]
+    means = posterior_mean(np.hstack(blocks), *np.concatenate(segments, axis=1))
+    y_z, x, w = np.split(means, np.cumsum([block.shape[1] for block in blocks[:2]]))
+    return y_z, speaker @ y_z, x.reshape(len(sessions), -1), w.reshape(len(segments), -1)
+
+
+@pytest.mark.parametrize("speaker_rank,session_rank", [(3, 2), (0, 2), (3, 0)])
+def test_joint_y_z_and_x_and_the_cosine(random, jfa, speaker_rank, session_rank):
+    ranks = {"speaker": speaker_rank, "session": session_rank, "within": 0}
+    joint = JointJfa.of(replace(jfa, **{name: subspace(random, rank) for name, rank in ranks.items()}), 0.3)
+    sizes = np.array([3, 1, 2, 3])
+    sessions = [sample(random, jfa.ubm, length, random.normal(0, 0.5, (C, D))) for length in random.integers(5, 90, 9)]
+    plain = [[plain_stats(jfa.ubm, frames)] for frames in sessions]
+    expected = [dense_joint(joint, plain[end - size : end]) for size, end in zip(sizes, sizes.cumsum(), strict=True)]
+    speakers, channels = joint.infer(stats_of(jfa, sessions), sizes)
+    np.testing.assert_allclose(speakers.factors, [own[0][:speaker_rank] for own in expected], atol=1e-4)
+    np.testing.assert_allclose(speakers.offsets.reshape(4, -1), [own[1] for own in expected], atol=1e-4)
+    session_factors = np.vstack([own[2] for own in expected])
+    np.testing.assert_allclose(channels.reshape(9, -1), session_factors @ flat(joint.effective.session).T, atol=1e-4)
+
+    models, tests = (
+        np.array([own[0] / np.linalg.norm(own[0]) for own in side])
+        for side in (expected, [dense_joint(joint, [own]) for own in plain])
+    )
+    np.testing.assert_allclose(scores(joint, "cosine", speakers, stats_of(jfa, sessions)), models @ tests.T, atol=1e-4)
+
+
+def test_iteration_reaches_the_joint_mean_of_y_z_x_and_every_w(random, jfa):
+    joint, labels = JointJfa.of(jfa, 0.5), np.arange(48) // 8
+    frames = sample(random, jfa.ubm, 48, random.normal(0, 1, (C, D)))
+    segments = [plain_stats(jfa.ubm, own) for own in np.split(frames, 6)]
+    _, offsets, _, w = dense_joint(joint, [segments])
+
+    def error(rounds):
+        stored = AlignedFrames.of(jfa.ubm, [frames], 0).compensated_statistics(
+            WithinCompensator(joint), [labels], rounds
+        )
+        stats = Stats.whitened(jfa.ubm, stored, 1)
+        first = sum(
+            own - counts * (flat(joint.effective.within) @ w_n) for (counts, own), w_n in zip(segments, w, strict=True)
+        )
+        return max(
+            abs(stats.first.ravel() - first).max(),
+            abs(joint.enrol(stats, np.ones(1, int)).offsets.ravel() - offsets).max(),
+        )
+
+    assert error(30) < 1e-4 and error(2) < error(0) / 5
+
+
+def test_beyond_the_limit_neighbouring_sessions_share_their_x(random, jfa):
+    joint, stats = JointJfa.of(jfa, 0.3), planted_stats(random, random.normal(size=(2 * MOST_SESSIONS, C, D)), 3)
+    pairs = joint.enrol(stats.summed(np.full(MOST_SESSIONS, 2)), np.array([MOST_SESSIONS]))
+    np.testing.assert_allclose(joint.enrol(stats, np.array([2 * MOST_SESSIONS])).offsets, pairs.offsets, atol=1e-4)
+
+
+def test_the_likelihood_ratio_integrates_the_tests_x_out(random, jfa):
+    joint, stats = JointJfa.of(jfa, 0.4), planted_stats(random, random.normal(0, 0.4, (3, C, D)), 9)
+    speakers, loadings = joint.enrol(stats, np.array([2, 1])), flat(joint.effective.session)
+
+    def log_density(test, offset):
+        counts = stats.counts[test].repeat(D)
+        gap = stats.first[test].ravel() / counts - offset
+        return -0.5 * gap @ np.linalg.solve(loadings @ loadings.T + np.diag(1 / counts), gap) / stats.counts[test].sum()
+
+    expected = [
+        [log_density(test, own.ravel()) - log_density(test, 0) for test in range(3)] for own in speakers.offsets
+    ]
+    np.testing.assert_allclose(scores(joint, "likelihood", speakers, stats), expected, atol=1e-4)
+
+
+def test_a_tied_subspace_learns_the_prior_of_a_bias(random):
+    ubm, root = random_gmm(random, C, D), np.array([[0.6, 0, 0], [0.3, 0.4, 0], [0, -0.2, 0.3]])
+    stats = planted_stats(random, (random.normal(size=(3000, D)) @ root.T)[:, None] / ubm.deviations)
+    found = Subspace.random(ubm, D)
+    for _ in range(8):
+        accumulator = SubspaceAccumulator.empty(found)
+        accumulator.add(found, stats)
+        found = accumulator.update(tied_to=ubm)
+    for bias in found.basis * ubm.deviations[..., None]:
+        np.testing.assert_allclose(bias @ bias.T, root @ root.T, atol=0.02)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from support import kaldi, load, needs_kaldi, plain_posteriors, refusal, sat, save, scores_in, step, write_data
 
+from pykaldi_sat.jfa.scoring import DotScoring
 from pykaldi_sat.jfa.statistics import Stats
 from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
 from pykaldi_sat.pipeline.jfa_dir import JfaDir
@@ -102,7 +103,7 @@ def test_stored_statistics_score_as_frames_do(lab):
 
 
 def test_another_u_compensates_the_tests_and_two_can_be_stacked(lab):
-    sat("cut-data", 0.5, lab.train, "pieces")
+    sat("cut-data", lab.train, "pieces", 0.5)
     step("train_jfa", "--retrain", "session", "--session-rank", 2, "--num-iters", 2, lab.jfa, "pieces", "short")
     step("stack_jfa", lab.jfa, "short", "stacked")
     base, short, stacked = (JfaDir.read(Path(path)).jfa for path in (lab.jfa, "short", "stacked"))
@@ -114,7 +115,7 @@ def test_another_u_compensates_the_tests_and_two_can_be_stacked(lab):
     step("score_jfa", "--test-jfa", "short", lab.speakers, lab.test, lab.trials, "other")
     assert scores_in("own/scores") != pytest.approx(scores_in("other/scores"), abs=1e-3)
     sat("accumulate-stats", lab.ubm, lab.test, "ark:stats")
-    vector = short.test_vectors(Stats.whitened(base.ubm, [load("ark:stats")["s18-2-1"]], 1), np.ones(1, int))[0]
+    vector = DotScoring(short).tests(Stats.whitened(base.ubm, [load("ark:stats")["s18-2-1"]], 1), np.ones(1, int))[0][0]
     expected = load(f"scp:{lab.speakers}/models.scp")["s16"].ravel() @ vector
     assert scores_in("other/scores")["s16", "s18-2-1"] == pytest.approx(expected, abs=1e-5)
 
@@ -221,7 +222,7 @@ def test_phone_boundaries_in_every_form_give_the_same_statistics(lab):
         abs(statistics("fixed:10")[0] - expected).max() > 0.1 and abs(statistics("spectral")[0] - expected).max() > 0.1
     )
 
-    sat("cut-data", 0.3, data, "pieces")
+    sat("cut-data", data, "pieces", 0.3)
     for boundaries in ("ctm:utterance.ctm", "ctm:recording.ctm"):
         np.testing.assert_array_equal(statistics(boundaries, "pieces")[0], statistics("ali:ark:third", "pieces")[0])
 
@@ -262,7 +263,7 @@ def test_kaldis_posteriors_can_stand_in_for_ours(lab):
         *(read_hmm(Path(path, "final.dubm")).emissions.means for path in ("ubm", lab.ubm)), atol=0.3
     )
     step("train_jfa", *SMALL, "--within-rank", 1, "--posteriors", everything, "ubm", lab.train, "jfa")
-    assert "trained with --posteriors but" in refusal("enroll-jfa", "jfa", lab.enroll, "models")
+    assert "jfa has --posteriors=true but" in refusal("enroll-jfa", "jfa", lab.enroll, "models")
     assert "s16-0-0 is missing" in refusal("enroll-jfa", "--posteriors=ark:voiced.post", "jfa", lab.enroll, "models")
 
 

@@ -1,0 +1,22 @@
+# shellcheck shell=bash disable=SC2154
+# From a system's name to the script that runs it, for run.sh and for systems made of others. It reads their variables.
+
+recipe=${steps%/*}
+
+# system_config NAME: sets "config" to the system's file.
+system_config() {
+  config=$system_dir/$1.conf
+  [[ -n $system_dir && -f $config ]] || config=$recipe/conf/systems/$1.conf
+  [[ -f $config && $1 != */* ]] || die "there is no system '$1'; see $recipe/conf/systems"
+}
+
+# run_system ACTION NAME: the system's own file wins over any --config.
+run_system() {
+  local family config more=()
+  system_config "$2"
+  family=$(sed -n 's/^.\{0,3\}family=\([a-z]*\).*/\1/p' "$config")
+  [ -f "$recipe/local/${family}_system.sh" ] || die "$config needs a line family=jfa, family=compact or family=fusion"
+  if [ "$family" = fusion ]; then more=(--system-dir "$system_dir"); fi
+  "$recipe/local/${family}_system.sh" ${configs[@]+"${configs[@]}"} --config "$config" "${parallel[@]}" \
+    ${more[@]+"${more[@]}"} --conditions "$conditions" "$1" "$protocol" "$exp" "$2"
+}
