@@ -93,7 +93,7 @@ train_ubm() {
   options delta_order cmn_window
   if $compact_ubm; then
     step train_compact_models "${options[@]}" "$data/train" "$ubm/biases"
-    step train_pooled_model --num-gauss "$ubm_gauss" --prune 0.001 --compact-models "$ubm/biases" "$data/train" "$ubm"
+    step train_pooled_model --num-gauss "$ubm_gauss" --prune 0.01 --compact-models "$ubm/biases" "$data/train" "$ubm"
   else
     step train_ubm "${options[@]}" --voiced-cmn "$voiced_cmn" "$data/train" "$ubm_gauss" "$ubm"
   fi

@@ -6,10 +6,10 @@ delta_window=3       # frames on each side
 cmn_window=300       # frames in the window of mean normalisation; 0 for none
 voiced_cmn=false     # then subtract the mean of the utterance's voiced frames
 num_iters=4          # EM passes over all the data
-init_frames=200000   # frames in the sample that the model is grown on
-init_iters=4         # EM passes over the sample after each doubling
+init_frames=600000   # frames in the sample that the model is grown on
+init_iters=15        # EM steps on parts of the sample after each doubling
 variance_floor=0.001 # least variance, as a share of the data's
-prune=0.001          # drop Gaussians below this share of a frame's best; 0 is exact
+prune=0.01           # drop Gaussians below this share of a frame's best; 0 is exact
 posteriors=          # rspecifier of frame posteriors, from a DNN say, to estimate the Gaussians from
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/lib.sh"

@@ -18,7 +18,7 @@ def run(
     shape: Shape,
     floors: Floors,
     source: Source,
-    init_frames: Annotated[int, "frames in the sample"] = 200_000,
-    init_iters: Annotated[int, "EM passes over the sample after each doubling"] = 4,
+    init_frames: Annotated[int, "frames in the sample"] = 600_000,
+    init_iters: Annotated[int, "EM steps on parts of the sample after each doubling"] = 15,
 ) -> None:
     write_hmm(model_out, initialise(data, model_dir, processing, source, shape, floors, init_frames, init_iters))

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from pykaldi_sat.errors import require
+
+_BLOCK = 12  # frames
+_RUNNING_SUM = np.tri(_BLOCK, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -25,45 +27,57 @@ class Processing:
         require(self.cmn_window >= 0, "--cmn-window cannot be negative")
 
     @cached_property
-    def _kernels(self) -> np.ndarray:
-        """(order + 1, taps): higher orders filter the original frames, which matters at the edges."""
+    def _filters(self) -> np.ndarray:
+        """(block * (order + 1), block + taps - 1): all the deltas of a block of frames as one product.
+
+        Higher orders filter the original frames, as Kaldi's do, which matters at the edges.
+        """
         ramp = np.arange(-self.delta_window, self.delta_window + 1)
         kernels = [np.ones(1)]
         for _ in range(self.delta_order):
             kernels.append(np.convolve(kernels[-1], ramp / (ramp @ ramp)))
-        return np.array([np.pad(k, (len(kernels[-1]) - len(k)) // 2) for k in kernels], np.float32)
+        centred = [np.pad(kernel, (len(kernels[-1]) - len(kernel)) // 2) for kernel in kernels]
+        return np.array([np.pad(k, (t, _BLOCK - 1 - t)) for t in range(_BLOCK) for k in centred], np.float32)
 
     def apply(self, features: np.ndarray, voiced: np.ndarray) -> np.ndarray:
         """(T, D) to float32 (voiced frames, D * (order + 1)). As in Kaldi, the VAD selects after deltas and CMN."""
         if not voiced.any():
             return np.zeros((0, features.shape[1] * (self.delta_order + 1)), np.float32)
-        dimension, features = features.shape[1], features.astype(np.float32, copy=False)
+        dimension, features = features.shape[1], features.astype(np.float32, order="C")
         if self.delta_order:
             features = self._with_deltas(features)
         if self.cmn_window:
-            features = subtract_sliding_mean(features, self.cmn_window)
+            _subtract_sliding_mean(features, self.cmn_window)
         features = features.compress(voiced, axis=0)
         if self.voiced_cmn:
-            features[:, :dimension] -= features[:, :dimension].mean(axis=0, dtype=np.float64).astype(np.float32)
+            features[:, :dimension] -= _mean(features[:, :dimension])
         return features
 
     def _with_deltas(self, features: np.ndarray) -> np.ndarray:
-        (count, dimension), taps = features.shape, self._kernels.shape[1]
-        padded = features.take(np.arange(-(taps // 2), count + taps // 2), axis=0, mode="clip")
-        windows = as_strided(padded, (count, taps, dimension), (padded.strides[0], *padded.strides), writeable=False)
-        return (self._kernels @ windows).reshape(count, -1)
+        (count, dimension), reach = features.shape, self.delta_order * self.delta_window
+        blocks = -(-count // _BLOCK)
+        padded = features.take(np.arange(-reach, blocks * _BLOCK + reach), axis=0, mode="clip")
+        shape, strides = (blocks, _BLOCK + 2 * reach, dimension), (_BLOCK * padded.strides[0], *padded.strides)
+        windows = np.ndarray(shape, np.float32, padded, strides=strides)
+        return (self._filters @ windows).reshape(blocks * _BLOCK, -1)[:count]
 
 
-def subtract_sliding_mean(features: np.ndarray, window: int) -> np.ndarray:
-    """The window is centred on the frame, and shifted to lie inside the utterance."""
-    head = features[:window].mean(axis=0, dtype=np.float64)
-    if len(features) <= window:
-        return features - head.astype(np.float32)
-    steps = np.subtract(features[window:], features[:-window], dtype=np.float64)
-    means = (head + np.cumsum(steps, axis=0, out=steps) / window).astype(np.float32)
-    first, end = window // 2 + 1, window // 2 + 1 + len(means)
-    normalised = np.empty_like(features)
-    np.subtract(features[:first], head.astype(np.float32), out=normalised[:first])
-    np.subtract(features[first:end], means, out=normalised[first:end])
-    np.subtract(features[end:], means[-1], out=normalised[end:])
-    return normalised
+def _subtract_sliding_mean(features: np.ndarray, window: int) -> None:
+    """In place. The window is centred on the frame, and shifted to lie inside the utterance."""
+    head, moves = _mean(features[:window]), len(features) - window
+    if moves <= 0:
+        features -= head
+        return
+    # The mean is a running sum of what enters and leaves. NumPy's cumsum is slow, so it runs only over blocks.
+    steps = np.zeros((-(-moves // _BLOCK), _BLOCK, len(head)), np.float32)
+    np.subtract(features[window:], features[:-window], out=steps.reshape(-1, len(head))[:moves])
+    means = (_RUNNING_SUM / window) @ steps
+    means += (head + means[:, -1].cumsum(axis=0, dtype=np.float64) - means[:, -1]).astype(np.float32)[:, None]
+    means, first = means.reshape(-1, len(head))[:moves], window // 2 + 1
+    features[:first] -= head
+    features[first : first + moves] -= means
+    features[first + moves :] -= means[-1]
+
+
+def _mean(features: np.ndarray) -> np.ndarray:
+    return np.full(len(features), 1 / len(features), np.float32) @ features

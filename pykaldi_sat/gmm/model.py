@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-BLOCK_FRAMES = 256  # a block of densities stays in cache
+_BLOCK_VALUES = 1 << 18  # a block of densities stays in cache
+_FEWEST_FRAMES, _MOST_FRAMES = 128, 2048
 _LOG_ZERO = -1e30  # finite, so that products with it are never NaN
 
 
@@ -66,16 +67,16 @@ class Densities:
         """For each run of B frames, its first frame and its log densities (C, M, B) in a reused buffer."""
         num_gauss, num_mixtures, width = self.coefficients.shape
         coefficients, dimension = self.coefficients.reshape(-1, width), len(self.centre)
-        step = max(BLOCK_FRAMES, BLOCK_FRAMES * 512 // len(coefficients))
-        powers = np.ones((width, min(step, len(frames))), np.float32)
-        buffer = np.empty(len(coefficients) * powers.shape[1], np.float32)
+        step = min(max(_BLOCK_VALUES // len(coefficients), _FEWEST_FRAMES), _MOST_FRAMES)
+        powers = np.ones((min(step, len(frames)), width), np.float32)
+        buffer = np.empty(len(coefficients) * len(powers), np.float32)
         for start in range(0, len(frames), step):
-            block = frames[start : start + step].T
-            size = block.shape[1]
-            centred = np.subtract(block, self.centre[:, None], out=powers[1 : 1 + dimension, :size])
-            np.square(centred, out=powers[1 + dimension :, :size])
-            densities = buffer[: len(coefficients) * size].reshape(-1, size)
-            np.matmul(coefficients, powers[:, :size], out=densities)
+            size = min(step, len(frames) - start)
+            centred = np.subtract(frames[start : start + size], self.centre, out=powers[:size, 1 : 1 + dimension])
+            np.square(centred, out=powers[:size, 1 + dimension :])
+            densities = np.matmul(
+                coefficients, powers[:size].T, out=buffer[: len(coefficients) * size].reshape(-1, size)
+            )
             yield start, densities.reshape(num_gauss, num_mixtures, size)
 
 

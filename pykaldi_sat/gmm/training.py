@@ -1,8 +1,10 @@
 """Maximum-likelihood training of GMMs and HMMs: grow by splitting, accumulate, update."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import cycle, islice
 from operator import add
 from typing import Annotated, Any, Literal
 
@@ -16,7 +18,7 @@ from pykaldi_sat.gmm.moments import Moments
 _SPLIT_DEVIATIONS = 0.5
 _STAY = 0.9  # a state's first probability of lasting another frame
 _LEAST_COUNT = 1e-10
-_FRAMES_A_GAUSSIAN = 1000  # while a model is small, a few batches teach it as much as all would
+_FRAMES_A_GAUSSIAN = 200  # while a model grows, many steps on a few fresh batches teach it more than a few on all
 
 
 @dataclass(frozen=True)
@@ -97,18 +99,17 @@ def update(accumulator: Accumulator, floors: Floors) -> Hmm:
 
 def grow(batches: Sequence[Frames], shape: Shape, floors: Floors, iterations: int, prune: float = 0.0) -> Hmm:
     """From one Gaussian a state to full size, with `iterations` of EM after each doubling. Nothing is random."""
-    totals = np.cumsum([0, *(len(frames.values) for frames in batches)])
-    count, needed = totals[-1], shape.num_gauss * shape.num_states
+    count, needed = sum(len(frames.values) for frames in batches), shape.num_gauss * shape.num_states
     require(
         count >= max(needed, 2), f"{count} voiced frames cannot train {needed} Gaussians; use fewer, or more speech"
     )
-    hmm = _first_model(batches, shape, floors, iterations)
+    hmm, turns = _first_model(batches, shape, floors, iterations), cycle(batches)
     while hmm.gauss_per_state < shape.num_gauss:
         size = hmm.gauss_per_state
         hmm = _refilled(hmm, np.ones((hmm.num_states, size), bool), min(2 * size, shape.num_gauss))
-        enough = batches[: int(totals.searchsorted(_FRAMES_A_GAUSSIAN * hmm.emissions.num_gauss))]
+        enough = math.ceil(len(batches) * min(1, _FRAMES_A_GAUSSIAN * hmm.emissions.num_gauss / count))
         for _ in range(iterations):
-            hmm = update(reduce(add, (accumulate(hmm, frames, prune) for frames in enough)), floors)
+            hmm = update(reduce(add, (accumulate(hmm, frames, prune) for frames in islice(turns, enough))), floors)
     return hmm
 
 

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 KIND = "a background model"
 _BATCH_FRAMES = 1 << 14
-_THINNING = 4  # neighbouring frames are alike, so a GMM's first sample is drawn from this many times its size
+_SAMPLE_BATCH_FRAMES = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Source:
     compact_models: Annotated[Path | None, "take these models' session biases from the frames (eq. 8 and 9)"] = None
     utt2session: Annotated[Path | None, "the sessions, if not the data directory's"] = None
     posteriors: Annotated[str | None, "rspecifier of frame posteriors to use in place of the model's"] = None
-    prune: Annotated[float, "drop Gaussians below this share of a frame's best; 0 is exact"] = 0.001
+    prune: Annotated[float, "drop Gaussians below this share of a frame's best; 0 is exact"] = 0.01
 
     def __post_init__(self) -> None:
         require(0 <= self.prune <= 1, "--prune must lie between 0 and 1")
@@ -78,15 +78,14 @@ def initialise(
 
     shuffled = random.Random(0).sample(data.utterances, len(data.utterances))
     size = max(sample_frames, 10 * shape.num_gauss * shape.num_states)
-    to_read = size * (_THINNING if shape.num_states == 1 else 1)
-    sample = next(batched((u.frames for u in _utterances(data, spec, source, shuffled)), len, to_read), [])
+    sample = next(batched((u.frames for u in _utterances(data, spec, source, shuffled)), len, size), [])
     require(sample, f"{data.path} has no voiced frames to train on; check the audio and the VAD")
-    if shape.num_states == 1:
+    if shape.num_states == 1:  # neighbouring frames are alike, and a GMM does not need their order
         frames = np.concatenate(sample)
-        chosen = np.random.default_rng(0).permutation(len(frames))[:size]
-        sample = [frames[chosen[start : start + _BATCH_FRAMES]] for start in range(0, len(chosen), _BATCH_FRAMES)]
+        order = np.random.default_rng(0).permutation(len(frames))
+        sample = [frames[part] for part in np.array_split(order, max(1, len(order) // _SAMPLE_BATCH_FRAMES))]
         del frames
-    batches = [Frames.of(batch) for batch in batched(sample, len, _BATCH_FRAMES)]
+    batches = [Frames.of(batch) for batch in batched(sample, len, _SAMPLE_BATCH_FRAMES)]
     hmm = grow(batches, shape, floors, iterations, source.prune)
     log.info("done %d Gaussians from %d frames", hmm.emissions.num_gauss, sum(map(len, sample)))
     return hmm
