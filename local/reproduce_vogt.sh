@@ -3,6 +3,7 @@
 # A protocol without the conditions full-full, 20-20, 10-10, full-20 and full-10 gets them by truncating its first.
 # If it has a phones.ctm for all its audio, those boundaries are compared too.
 # usage: reproduce_vogt.sh [options] <protocol> <exp>
+variants=true # also compare segmenters and ranks, and what the gains depend on; three times the work
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/../steps/lib.sh"
 # shellcheck source=local/study.sh
@@ -33,22 +34,24 @@ elif sat list-conditions --conditions=10-2 "$protocol" >/dev/null 2>&1; then
   conditions+=" 10-2"
 fi
 
-for seconds in 2 4 8 15 30; do define "u_${seconds}s" jfa session_subspace=$seconds; done
+for seconds in 2 4 8 15; do define "u_${seconds}s" jfa session_subspace=$seconds; done
 run "$protocol" "$exp" --conditions "$conditions" --stop-stage 2
 
 for name in jfa jfa_matched jfa_stacked jfa_within; do define $name $name; done
 define jfa_u60 jfa session_rank=60
-define jfa_u0 jfa session_rank=0
-define jfa_d_em jfa held_out=0.16
-define jfa_plain jfa cmn_window=0
-define within_plain jfa_within cmn_window=0
-define jfa_raw jfa norm=none
-define within_raw jfa_within norm=none
-for rank in 5 20; do define within_rank$rank jfa_within within_rank=$rank; done
-for frames in 25 100; do define within_$frames jfa_within boundaries=fixed:$frames; done
-define within_spectral jfa_within boundaries=spectral
-if [ -f "$ctm" ]; then define within_ctm jfa_within "boundaries=ctm:$(printf %q "$ctm")"; fi
+if $variants; then
+  define jfa_u0 jfa session_rank=0
+  define jfa_d_em jfa held_out=0.16
+  define jfa_plain jfa cmn_window=0
+  define within_plain jfa_within cmn_window=0
+  define jfa_raw jfa norm=none
+  define within_raw jfa_within norm=none
+  for rank in 5 20; do define within_rank$rank jfa_within within_rank=$rank; done
+  define within_40 jfa_within boundaries=fixed:40
+  define within_spectral jfa_within boundaries=spectral
+  if [ -f "$ctm" ]; then define within_ctm jfa_within "boundaries=ctm:$(printf %q "$ctm")"; fi
+fi
 run "$protocol" "$exp" --conditions "$conditions"
 
-sat report-vogt "--conditions=$conditions" "$protocol" "$exp"
+sat report-vogt "--variants=$variants" "--conditions=$conditions" "$protocol" "$exp"
 say "$exp/REPORT.md"

@@ -20,7 +20,9 @@ score_trials() {
   rm -f "$dir/metrics.json" "$dir/det.png"
   flags per utt2session norm cohort cohort_models by_sex top
   if [ "$stage" -le 0 ]; then run_all score "${command[@]}" "${flags[@]}" "$data" "$trials" "$dir"; fi
-  run_one merge merge-scores "${flags[@]}" "--num-parts=$nj" "$model_dir" "$data" "$trials" "$dir"
+  if [[ $nj -gt 1 || $stage -gt 0 ]]; then # an only job merges its own scores
+    run_one merge merge-scores "${flags[@]}" "--num-parts=$nj" "$model_dir" "$data" "$trials" "$dir"
+  fi
   rm -f "$dir"/scores.[0-9]*.ark
   finish
 }

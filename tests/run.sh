@@ -8,5 +8,5 @@ export PATH=$PWD/.venv/bin:$PATH
 ruff check .
 ruff format --check .
 mypy
-shellcheck ./*.sh steps/*.sh local/*.sh tests/*.sh .ci/run
+shellcheck ./*.sh steps/*.sh local/*.sh local/*/*.sh tests/*.sh .ci/run
 pytest -q -n auto "$@"

@@ -5,5 +5,5 @@ from pathlib import Path
 from pykaldi_sat.experiments.matsui_report import MatsuiReport
 
 
-def run(protocol: Path, exp: Path) -> None:
-    MatsuiReport(exp).write((protocol / "synthetic").exists())
+def run(protocol: Path, exp: Path, *, variants: bool = True) -> None:
+    MatsuiReport(exp).write((protocol / "synthetic").exists(), variants)

@@ -1,4 +1,7 @@
-"""Score one job's share of the trials against a pooled model (Matsui and Aikawa, eq. 7)."""
+"""Score one job's share of the trials against a pooled model (Matsui and Aikawa, eq. 7).
+
+A single job writes <score-dir>/scores. After several, merge-scores does.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""Score one job's share of the trials with JFA speaker models."""
+"""Score one job's share of the trials with JFA speaker models.
+
+A single job writes <score-dir>/scores. After several, merge-scores does.
+"""
 
 from pathlib import Path
 

@@ -167,11 +167,11 @@ class MatsuiReport:
         yield "Tests are scored with no bias, so narrower variances should help only where they have none."
         yield table(["channels", "variance ratio", "SM with PM", "CSM with CPM", "difference"], rows)
 
-    def write(self, is_synthetic: bool) -> None:
+    def write(self, is_synthetic: bool, variants: bool) -> None:
         parts = (
             [self.claims, self.figure_1, self.table_2, self.table_3, self.table_4] if self._later else [self.figure_1]
         )
-        sections = [text for part in (*parts, self.held_out, self.synthetic) for text in part()]
+        sections = [text for part in parts + [self.held_out, self.synthetic] * variants for text in part()]
         opening = f"EER is in percent, with a threshold for each speaker as in the paper. {INTERVAL_NOTE}"
         title = "# Matsui and Aikawa: compact speaker models"
         write_lines(

@@ -36,12 +36,11 @@ _VARIANTS = {
     "jfa_within": "10 frames, rank 10",
     "within_rank5": "10 frames, rank 5",
     "within_rank20": "10 frames, rank 20",
-    "within_25": "25 frames, rank 10",
-    "within_100": "100 frames, rank 10",
+    "within_40": "40 frames, rank 10",
     "within_spectral": "spectral change, rank 10",
     "within_ctm": "phones.ctm, rank 10",
 }
-_LENGTHS = (2, 4, 8, 15, 30)
+_LENGTHS = (2, 4, 8, 15)
 _SHORT, _MIXED = ("20-20", "10-10"), ("full-20", "full-10")
 
 
@@ -172,9 +171,11 @@ class VogtReport:
             ],
         )
 
-    def write(self, is_synthetic: bool) -> None:
+    def write(self, is_synthetic: bool, variants: bool) -> None:
         sections = [
-            text for part in (self.claims, self.figure_1, self.tables, self.traces, self.variants) for text in part()
+            text
+            for part in (self.claims, self.figure_1, self.tables, self.traces, *[self.variants] * variants)
+            for text in part()
         ]
         opening = f"EER is in percent, and minDCF is at the SRE 2006 costs, not normalised. {INTERVAL_NOTE}"
         title = "# Vogt et al.: within-session variability"

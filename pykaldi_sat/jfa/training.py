@@ -104,6 +104,24 @@ def update(jfa: Jfa, part: str, accumulator: JfaAccumulator, tied: bool = False)
     return replace(jfa, **{part: accumulator.update()})  # type: ignore[arg-type]
 
 
+def train(
+    jfa: Jfa,
+    ranks: Ranks,
+    sessions: Stats,
+    sizes: np.ndarray,
+    iterations: int,
+    parts: Sequence[Part] = ("speaker", "session"),
+) -> Jfa:
+    """All in memory. Speaker i has the next `sizes[i]` sessions."""
+    jfa = with_random_subspaces(jfa, ranks, sizes.tolist(), parts)
+    for part in parts:
+        chosen = np.array([teaches(part, size) for size in sizes])
+        batch = (sessions, sizes) if chosen.all() else (sessions[chosen.repeat(sizes)], sizes[chosen])
+        for _ in range(iterations if part == "residual" or getattr(jfa, part).rank else 0):
+            jfa = update(jfa, part, accumulate(jfa, part, [batch]))
+    return jfa
+
+
 def train_within(jfa: Jfa, batches: Sequence[Groups], rank: int, iterations: int) -> Jfa:
     """U_W from segments that are centred on their recording."""
     segments = sum(batch.counts.shape[0] for batch in batches)

@@ -53,6 +53,13 @@ def _batches(utterances: Iterable[Utterance]) -> Iterator[list[Utterance]]:
     return batched(utterances, lambda utterance: len(utterance.frames), _BATCH_FRAMES)
 
 
+def shuffled_batches(utterances: Sequence[np.ndarray]) -> list[Frames]:
+    """Neighbouring frames are alike, and a GMM does not need their order."""
+    frames = np.concatenate(utterances)
+    order = np.random.default_rng(0).permutation(len(frames))
+    return [Frames.of([frames[part]]) for part in np.array_split(order, max(1, len(order) // _SAMPLE_BATCH_FRAMES))]
+
+
 def initialise(
     data_path: Path,
     directory: Path,
@@ -80,12 +87,8 @@ def initialise(
     size = max(sample_frames, 10 * shape.num_gauss * shape.num_states)
     sample = next(batched((u.frames for u in _utterances(data, spec, source, shuffled)), len, size), [])
     require(sample, f"{data.path} has no voiced frames to train on; check the audio and the VAD")
-    if shape.num_states == 1:  # neighbouring frames are alike, and a GMM does not need their order
-        frames = np.concatenate(sample)
-        order = np.random.default_rng(0).permutation(len(frames))
-        sample = [frames[part] for part in np.array_split(order, max(1, len(order) // _SAMPLE_BATCH_FRAMES))]
-        del frames
-    batches = [Frames.of(batch) for batch in batched(sample, len, _SAMPLE_BATCH_FRAMES)]
+    in_order = (Frames.of(batch) for batch in batched(sample, len, _SAMPLE_BATCH_FRAMES))
+    batches = shuffled_batches(sample) if shape.num_states == 1 else list(in_order)
     hmm = grow(batches, shape, floors, iterations, source.prune)
     log.info("done %d Gaussians from %d frames", hmm.emissions.num_gauss, sum(map(len, sample)))
     return hmm

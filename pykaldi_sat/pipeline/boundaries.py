@@ -26,17 +26,24 @@ def needs_data(boundaries: str) -> bool:
     return boundaries.startswith(("ctm:", "ali:"))
 
 
-def make_segmenter(boundaries: str, data: DataDir, keys: Sequence[str]) -> Segmenter:
-    """For the utterances `keys`. Those that a CTM or an alignment lacks get fixed segments, with a warning."""
-    kind, _, argument = boundaries.partition(":")
+def segmenter_of_frames(boundaries: str) -> Segmenter:
+    """The kinds that need nothing but the frames."""
     if boundaries == "spectral":
         return lambda _, raw, __: labels_from_boundaries(spectral_boundaries(raw), len(raw))
-    if kind == "fixed" and argument.isdecimal() and int(argument):
-        return lambda _, __, voiced: fixed_length_labels(voiced, int(argument))
+    kind, _, length = boundaries.partition(":")
+    require(not needs_data(boundaries), "the model was trained on phone boundaries, which only the steps can read")
     require(
-        needs_data(boundaries) and argument,
+        kind == "fixed" and length.isdecimal() and int(length),
         f"--boundaries must be fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER, not '{boundaries}'",
     )
+    return lambda _, __, voiced: fixed_length_labels(voiced, int(length))
+
+
+def make_segmenter(boundaries: str, data: DataDir, keys: Sequence[str]) -> Segmenter:
+    """For the utterances `keys`. Those that a CTM or an alignment lacks get fixed segments, with a warning."""
+    if not needs_data(boundaries):
+        return segmenter_of_frames(boundaries)
+    kind, _, argument = boundaries.partition(":")
     source = (_Ctm if kind == "ctm" else _Alignments)(argument, data)
     require(
         any(map(source.has, data.utterances)),

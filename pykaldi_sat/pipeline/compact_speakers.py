@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from pykaldi_sat.compact.scoring import normalised_scores
-from pykaldi_sat.compact.training import train_speaker
+from pykaldi_sat.compact.training import CompactModel, train_speaker
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import HmmSet
@@ -46,12 +46,19 @@ class Recipe:
         shape, floors, training = (info.details[name] for name in ("shape", "floors", "training"))
         return cls(info.features.processing, Shape(**shape), Floors(**floors), Training(**training))
 
+    @property
+    def details(self) -> dict[str, Any]:
+        """As info.json keeps them. The processing goes with the features there."""
+        return {name: part for name, part in asdict(self).items() if name != "processing"}
+
+    def train(self, sessions: Sequence[Sequence[np.ndarray]]) -> CompactModel:
+        return train_speaker(sessions, self.shape, self.floors, self.training.num_iters, self.training.session_bias)
+
 
 def train_shard(data: DataDir, per: Per, directory: Path, recipe: Recipe, shard: Shard) -> None:
     spec, units = FeatureSpec.of(data, recipe.processing), data.units(per)
     if shard.job == 1:
-        details = {name: part for name, part in asdict(recipe).items() if name != "processing"}
-        Info(KIND, spec, details=details).write(directory)
+        Info(KIND, spec, details=recipe.details).write(directory)
     reader, num_frames = FrameReader(data, spec), {}
     with (
         write_table(shard.table(directory, "models"), encode_hmm) as write_model,
@@ -63,9 +70,7 @@ def train_shard(data: DataDir, per: Per, directory: Path, recipe: Recipe, shard:
             biases = np.zeros((len(sessions), spec.processed_dimension))
             if num_frames[key]:
                 try:
-                    model = train_speaker(
-                        sessions, recipe.shape, recipe.floors, recipe.training.num_iters, recipe.training.session_bias
-                    )
+                    model = recipe.train(sessions)
                 except InputError as error:
                     raise InputError(f"{data.path}: {key}: {error}") from None
                 write_model(key, model.hmm)

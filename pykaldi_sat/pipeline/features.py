@@ -58,6 +58,14 @@ def read_recording(entry: str, where: str) -> tuple[np.ndarray, int]:
     return decode_audio(data, where)
 
 
+def detect_speech(signal: np.ndarray, cepstra: Framing, vad: Vad, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Features, and whether each frame is voiced. Audio shorter than a frame gives one that is not."""
+    if not cepstra.num_frames(len(signal)):  # Kaldi allows no empty utterance, and dropping it would lose its trials
+        return cepstra.compute(np.zeros(cepstra.length + cepstra.shift))[0][:1], np.zeros(1, bool)
+    features, energies = cepstra.compute(signal, seed)
+    return features, vad.voiced(energies)
+
+
 def compute_features(
     wav: str, features: str, audio: AudioOptions, cepstra: Framing, vad: Vad, outputs: Outputs, shard: Shard
 ) -> None:
@@ -78,11 +86,7 @@ def compute_features(
                 samples, rate = read_recording(entries[recording], where)
                 for key, segment in by_recording[recording].items():
                     signal = _at_rate(_cut(samples, rate, key, segment, audio.channel, where), rate, cepstra, where)
-                    if cepstra.num_frames(len(signal)):
-                        values, energies = cepstra.compute(signal, zlib.crc32(to_bytes(key)))
-                        yield key, values, vad.voiced(energies)
-                    else:  # Kaldi's tables allow no empty utterance, and dropping it would lose its trials
-                        yield key, cepstra.compute(np.zeros(cepstra.length + cepstra.shift))[0][:1], np.zeros(1, bool)
+                    yield key, *detect_speech(signal, cepstra, vad, zlib.crc32(to_bytes(key)))
 
     archive = Wspecifier.parse(features).archive
     if archive and is_file_name(archive) and not archive.startswith("/dev/"):

@@ -67,6 +67,10 @@ def checksum(*arrays: np.ndarray) -> str:
     return hashlib.sha256(b"".join(np.ascontiguousarray(values, "<f4").tobytes() for values in arrays)).hexdigest()[:12]
 
 
+def ubm_checksum(ubm: DiagGmm) -> str:
+    return checksum(ubm.weights, ubm.means, ubm.variances)
+
+
 def read_hmm(name: str | Path) -> Hmm:
     with decoding(name) as decoder:
         return decode_hmm(decoder)
@@ -86,7 +90,7 @@ def read_ubm(directory: Path, data: DataDir | None, *kinds: str) -> tuple[DiagGm
     require((directory / "final.dubm").exists(), f"{directory} has no final.dubm; give a directory of {kinds[0]}")
     with decoding(directory / "final.dubm") as decoder:
         ubm = decode_gmm(decoder)
-    found = checksum(ubm.weights, ubm.means, ubm.variances)
+    found = ubm_checksum(ubm)
     if data and "a background model" in kinds and not (directory / "info.json").exists():
         return ubm, Info("a background model", _kaldi_feature_spec(directory, ubm, data), found)
     info = Info.read(directory, *kinds)

@@ -31,11 +31,15 @@ class Enrolled:
     person: str
 
 
+def write_enrolled(path: Path, roster: Mapping[str, Enrolled]) -> None:
+    write_map(path, {key: f"{own.num_frames} {own.sex} {own.person}" for key, own in roster.items()})
+
+
 def write_roster(path: Path, data: DataDir, units: Mapping[str, Unit], num_frames: Mapping[str, int]) -> None:
     speakers = {key: units[key].speaker for key in num_frames}
-    write_map(
+    write_enrolled(
         path,
-        {key: f"{num_frames[key]} {data.sexes.get(s, UNKNOWN_SEX)} {data.people[s]}" for key, s in speakers.items()},
+        {key: Enrolled(num_frames[key], data.sexes.get(s, UNKNOWN_SEX), data.people[s]) for key, s in speakers.items()},
     )
     silent = [key for key, count in num_frames.items() if not count]
     if silent:

@@ -127,7 +127,10 @@ class ScoringPlan:
 
 
 def score_shard(plan: ScoringPlan, scorer: Scorer, directory: Path, shard: Shard) -> None:
-    """Writes a vector for each column of this job's blocks: its frames, then the scores that it wants."""
+    """Writes a vector for each column of this job's blocks: its frames, then the scores that it wants.
+
+    The only job also merges.
+    """
     sides = [(plan.data, plan.tests, plan.wanted_by_tests())]
     if wanted := plan.wanted_by_members():
         sessions = plan.cohort.units("session")
@@ -156,6 +159,8 @@ def score_shard(plan: ScoringPlan, scorer: Scorer, directory: Path, shard: Shard
                     )
                 done += len(columns)
     log.info("done %d tests and cohort members, skipped 0", done)
+    if shard.num_jobs == 1:
+        merge_scores(plan, directory, 1)
 
 
 def merge_scores(plan: ScoringPlan, directory: Path, num_jobs: int) -> None:

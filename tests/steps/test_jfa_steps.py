@@ -87,7 +87,7 @@ def test_a_cohort_needs_no_speaker_labels_but_two_members(lab):
     features = load(f"scp:{lab.train}/feats.scp")
     write_data(Path("many"), features, utt2spk=None, utt2session=None)
     step("score_jfa", "--cohort", "many", "--norm", "s", lab.speakers, lab.test, lab.trials, "out")
-    assert "s-norm with 96 members\n" in Path("out/log/merge.1.log").read_text()
+    assert "s-norm with 96 members\n" in Path("out/log/score.1.log").read_text()
     write_data(Path("one"), dict(list(features.items())[:1]))
     assert "has 1 session(s) with speech" in step(
         "score_jfa", "--cohort", "one", lab.speakers, lab.test, lab.trials, "out", fails=True

@@ -1,0 +1,63 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, load, refusal, sat, save
+
+from pykaldi_sat.cli import main
+
+
+def test_every_command_has_help(capsys):
+    assert main(["--help"]) == 0
+    commands = re.findall(r"^  ([a-z-]+) ", capsys.readouterr().out, re.MULTILINE)
+    assert len(commands) == len(list((ROOT / "pykaldi_sat/cli").glob("[a-z]*.py")))
+    for command in commands:
+        assert main([command, "--help"]) == 0
+        assert f"usage: pykaldi-sat {command} [options] <" in capsys.readouterr().out
+
+
+def test_data_goes_to_stdout_and_logs_to_stderr():
+    command = [sys.executable, "-m", "pykaldi_sat", "compute-vad", "--vad_energy_threshold=0", "ark:-", "ark,t:-"]
+    done = subprocess.run(command, input="u [\n 9\n 1\n 9 ]\n", capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["u", "[", "1.0", "0.0", "1.0", "]"]
+    assert done.stderr == "INFO (compute-vad) done 1 utterances, skipped 0\n"
+
+
+def test_the_command_line_beats_a_config_wherever_it_stands():
+    save("ark:x", {"u": np.ones((5, 2))})
+    Path("conf").write_text("--delta-order=3\n--cmn-window=0\n")
+    sat("process-features", "--delta-order=1", "--config=conf", "ark:x", "ark:y")
+    np.testing.assert_allclose(load("ark:y")["u"], [[1, 1, 0, 0]] * 5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "words,message",
+    [
+        (["nothing"], "no such command"),
+        (["compute-mfcc", "--colour=red", "a", "b"], "there is no option --colour"),
+        (["compute-mfcc", "--num-ceps=many", "a", "b"], "--num-ceps must be a whole number, not 'many'"),
+        (["compute-mfcc", "--num-ceps=99", "a", "b"], "at least --num-ceps"),
+        (["compute-mfcc", "--window-type=round", "a", "b"], "must be one of povey"),
+        (["compute-mfcc", "--dither=nan", "a", "b"], "must be finite"),
+        (["compute-mfcc", "--config=nowhere", "a", "b"], "nowhere: No such file"),
+        (["compute-mfcc", "a"], "expected <wav-rspecifier> <feats-wspecifier>"),
+    ],
+)
+def test_bad_command_lines(words, message):
+    assert message in refusal(*words)
+
+
+def test_info_describes_every_file_that_the_steps_write(lab, capsys):
+    said = {}
+    for path in sorted(lab.ubm.parent.rglob("[!.]*")):
+        if path.is_file():
+            sat("info", path)
+            said[str(path.relative_to(lab.ubm.parent))] = capsys.readouterr().out
+    assert all(said.values())
+    assert "GMM of 8 Gaussians in 4 dimensions" in said["ubm/final.dubm"]
+    assert "Within: matrix of 32 x 2" in said["within/final.jfa"]
+    assert "96 matrix object(s)\nfirst: s00-0-0, matrix of 8 x 5" in said["stats/stats.scp"]
+    assert "6 GMM object(s)" in said["compact/models.1.ark"]

@@ -1,0 +1,89 @@
+from pathlib import Path
+
+import numpy as np
+from support import load, refusal, sat, write_data
+
+from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.kaldi.text import read_map, write_map
+from pykaldi_sat.kaldi.trials import read_trials
+
+
+def numbered():
+    """Each frame holds its own number, and every other one is voiced."""
+    spans = {"a-1-x": (0, 300), "a-1-y": (300, 460), "a-2-x": (1000, 1050), "b-1-x": (2000, 2400)}
+    features = {key: np.arange(*span, dtype=np.float32)[:, None] for key, span in spans.items()}
+    return write_data(Path("data"), features, {key: own[:, 0] % 2 for key, own in features.items()})
+
+
+def voiced_frames(path, per):
+    features, voiced = load(f"scp:{path}/feats.scp"), load(f"scp:{path}/vad.scp")
+    units = DataDir(Path(path)).units(per)
+    return {
+        name: np.concatenate([features[key][voiced[key] == 1, 0] for key in unit.utterances]).tolist()
+        for name, unit in units.items()
+    }
+
+
+def odd(start, end):
+    return list(range(start + 1, end, 2))
+
+
+def test_truncation_counts_active_speech_and_keeps_the_keys():
+    sat("truncate-data", numbered(), "short", 0.9)
+    expected = {"a-1-x": odd(0, 180), "a-1-y": odd(300, 460), "a-2-x": odd(1000, 1050), "b-1-x": odd(2000, 2180)}
+    assert voiced_frames("short", "utterance") == expected
+
+
+def test_pieces_run_across_utterances_and_can_be_cut_again():
+    sat("cut-data", numbered(), "pieces", 1, 1.2)
+    expected = {
+        "a-1-000": odd(0, 200),
+        "a-1-001": odd(200, 440),
+        "b-1-000": odd(2000, 2200),
+        "b-1-001": odd(2200, 2400),
+    }
+    assert voiced_frames("pieces", "session") == expected
+    sat("truncate-data", "pieces", "again", 0.1)
+    assert voiced_frames("again", "utterance")["b-1-x-001"] == odd(2200, 2220)
+    assert read_map("again/utt2source")["b-1-x-001"] == "b-1-x 200 400"
+    sat("cut-data", "--min-sessions=2", "--max-pieces=1", "data", "pieces", 0.2)
+    assert voiced_frames("pieces", "session") == {"a-1-000": odd(0, 40), "a-2-000": odd(1000, 1040)}
+
+
+def test_a_copy_follows_its_source_and_never_overwrites_it():
+    data = numbered()
+    write_map(data / "utt2session", read_map(data / "utt2session") | {"surplus": "1"})
+    sat("copy-data", data, "copy")
+    assert "surplus" not in read_map("copy/utt2session")
+    (data / "utt2session").unlink()
+    sat("copy-data", data, "copy")
+    assert not Path("copy/utt2session").exists()
+    assert "is the data directory itself" in refusal("cut-data", data, "./data/", 1)
+
+
+def test_folds_hold_people_out_with_their_copies_and_never_test_on_enrolled_audio(lab):
+    features = load(f"scp:{lab.train}/feats.scp")
+    copies = {f"sp{key}": key for key in features} | {f"{key[:3]}-noisy{key[4:]}": key for key in features}
+    originals = {key: key for key in features} | copies
+    data = write_data(Path("data"), {key: features[own] for key, own in originals.items()}, utt2uniq=originals)
+    sat("prepare-folds", data, "folds")
+    held_out = []
+    for fold in (Path("folds/1"), Path("folds/2")):
+        trials = read_trials(fold / "trials/fold")
+        held_out.append({key[:3] for key in trials.models})
+        trained = set(read_map(fold / "data/train/utt2spk").values())
+        assert len(trained) == 16 and not {name[-3:] for name in trained} & held_out[-1]
+        enrolled, tested = (
+            {
+                name: {originals[sources[key].split()[0]][:5] for key in unit.utterances}
+                for name, unit in DataDir(path).units("speaker").items()
+            }
+            for path in (fold / "data/enroll", fold / "data/test")
+            for sources in [read_map(path / "utt2source")]
+        )
+        for trial, is_target in enumerate(trials.is_target):
+            model, test = trials.name(trial).split()
+            assert is_target == (model[:3] == test[:3]) and not enrolled[model] & tested[test]
+        assert max(map(len, enrolled.values())) == 2
+    assert len(held_out[0] | held_out[1]) == 16
+    assert "needs 8 speakers with two sessions" in refusal("prepare-folds", lab.enroll, "few")

@@ -1,0 +1,169 @@
+"""run.sh and local/, from end to end."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ENVIRONMENT, ROOT, refusal, sat, scores_in, script
+
+from pykaldi_sat.experiments.comparison import Comparison
+from pykaldi_sat.kaldi.text import write_lines, write_map
+
+TINY = (
+    "ubm_gauss=8 speaker_rank=4 session_rank=3 within_rank=2 jfa_iters=1 speaker_gauss=4 pooled_gauss=8 delta_order=0"
+)
+
+
+@pytest.fixture
+def run():
+    write_lines("tiny.conf", TINY.split())
+    return lambda *words, **how: script("run.sh", "--config", "tiny.conf", "--nj", 1, *words, **how)
+
+
+def metrics(system, condition="eval"):
+    return json.loads(Path("exp", system, condition, "metrics.json").read_text())
+
+
+def state_of(directory):
+    return {path: path.stat().st_mtime_ns for path in directory.rglob("*")}
+
+
+def test_installed_from_a_wheel_it_runs_on_the_built_in_corpus():
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", "wheel", ROOT], check=True)
+    subprocess.run([*pip, "install", "--no-deps", "--target", "site", *Path("wheel").iterdir()], check=True)
+    environment = {name: value for name, value in ENVIRONMENT.items() if name != "PYKALDI_SAT_PYTHON"}
+    environment["PYTHONPATH"] = str(Path("site").absolute())
+    commands = "site/bin/pykaldi-sat init recipe && cd recipe && ./run.sh --nj 1 --conditions multi1"
+    done = subprocess.run(["bash", "-c", commands], env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert Path("site/pykaldi_sat/recipe/run.sh").exists() and "synthetic" in done.stdout
+    rates = dict(re.findall(r"^\| (\w+) +\| ([\d.]+)", done.stdout, re.MULTILINE))
+    assert list(rates) == ["sm_pm", "csm_pm", "csm_cpm", "jfa", "jfa_within"]
+    assert all(float(rate) < 35 for rate in rates.values())
+    assert done.stdout.strip() in Path("recipe/exp/RESULTS.md").read_text()
+
+
+def test_init_adds_only_sat_to_a_kaldi_recipe_and_overwrites_nothing():
+    Path("shared").mkdir()
+    Path("egs").mkdir()
+    for name in ("steps", "utils"):
+        Path("egs", name).symlink_to("../shared")
+    sat("init", "egs")
+    assert sorted(path.name for path in Path("egs").iterdir()) == ["sat", "steps", "utils"] and not list(
+        Path("shared").iterdir()
+    )
+    assert "usage: train_ubm.sh" in script(Path("egs/sat/train_ubm.sh").absolute(), "--help").stdout
+    write_lines("mine/run.sh", ["my own"])
+    assert "mine/run.sh exists and differs" in refusal("init", "mine")
+    assert [path.name for path in Path("mine").iterdir()] == ["run.sh"]
+
+
+def test_own_data_is_only_read_and_work_is_shared_and_kept(lab, run):
+    before = state_of(lab.protocol)
+    write_lines("unlabelled", (" ".join(line.split()[:2]) for line in lab.trials.read_text().splitlines()))
+    words = ["--train", lab.train, "--enroll", lab.enroll, "--test", lab.test, "--systems", "map isv"]
+    said = run(*words, "--trials", lab.trials).stderr
+    assert [said.count(f"{name}.sh") for name in ("make_features", "train_ubm", "accumulate_stats")] == [0, 1, 4]
+    assert metrics("map")["eer"] < 20 and metrics("isv")["eer"] < 20
+    assert run(*words, "--trials", lab.trials).stderr == ""
+
+    labelled = scores_in("exp/isv/eval/scores")
+    assert "scored but not evaluated" in run(*words, "--trials", "unlabelled", "--stage", 0).stderr
+    assert scores_in("exp/isv/eval/scores") == labelled
+    assert state_of(lab.protocol) == before
+
+
+def test_the_best_systems_run_and_best_is_calibrated(lab, run):
+    run("--protocol", lab.protocol, "--systems", "best compact_best")
+    assert metrics("best")["eer"] < 20 and metrics("compact_best")["eer"] < 20
+    assert metrics("best")["cllr"] < 0.7
+    calibrated_on = {
+        key[:3] for line in Path("exp/jfa_best/folds/trials").read_text().splitlines() for key in line.split()[:2]
+    }
+    assert calibrated_on == {f"s{number:02d}" for number in range(16)}  # background speakers alone
+
+
+@pytest.mark.parametrize(
+    "words,message",
+    [
+        (["--systems", "nothing"], "there is no system 'nothing'"),
+        (["--train", "a"], "go together"),
+        (["--train", "a", "--protocol", "b"], "only one of"),
+        (["--corpus", "folder"], "needs a --corpus-dir"),
+        (["--protocol", "nowhere"], "nowhere/conditions: No such file"),
+    ],
+)
+def test_bad_command_lines(run, words, message):
+    assert message in run(*words, fails=True).stderr
+
+
+def test_the_pool_is_the_enrolment_unless_that_holds_tested_audio(lab, capsys):
+    write_lines("trials", ["s16 s17-0-0"])
+    sat("choose-pool", lab.enroll, lab.test, lab.trials)
+    sat("choose-pool", lab.enroll, lab.enroll, "trials")
+    assert capsys.readouterr().out.split() == ["enroll", "train"]
+
+
+def test_a_comparison_finds_the_people_and_pairs_its_draws(lab, random):
+    sat("copy-data", lab.enroll, "protocol/data/enroll")
+    sat("copy-data", lab.test, "protocol/data/test")
+    Path("protocol/data/test/utt2spk").unlink()  # tests need no labels: target trials tell who speaks
+    Path("protocol/data/train").mkdir()
+    lines = lab.trials.read_text().splitlines()
+    write_lines("protocol/trials/eval", lines)
+    write_lines("protocol/conditions", ["eval enroll test"])
+    write_map("protocol/session2book", {f"s{n}-{k}": f"{n}-{k * (n < 18)}" for n in range(16, 22) for k in range(3)})
+    noise = random.normal(size=len(lines))
+    for system, gain in (("poor", 0.5), ("same", 0.5), ("good", 9)):
+        write_lines(
+            f"exp/{system}/eval/scores",
+            (
+                f"{line.rsplit(' ', 1)[0]} {own + gain * (' target' in line)}"
+                for line, own in zip(lines, noise, strict=True)
+            ),
+        )
+    study = Comparison(Path("protocol"), Path("exp"))
+    poor, same, good = (study.figure(system, ["eval"]) for system in ("poor", "same", "good"))
+    assert len(set(study.people.values())) == 6 and np.std(poor.samples) > 1
+    assert (same - poor).with_interval == "+0.00 [+0.00, +0.00]"
+    assert [(good - poor).verdict, (poor - good).verdict, (same - poor).verdict] == ["holds", "fails", "not shown"]
+    assert (study.kept("eval", "other book") & study.trials["eval"].is_target).sum() == 4
+
+
+def report_rows(path):
+    text = Path(path, "REPORT.md").read_text()
+    assert all(Path(path, name).read_bytes().startswith(b"\x89PNG") for name in re.findall(r"\((\w+\.png)\)", text))
+    assert "nan" not in text
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("|")]
+
+
+def test_the_study_of_vogt_et_al(lab, run):
+    script("local/reproduce_vogt.sh", "--config", "tiny.conf", "--nj", 1, "--variants", "false", lab.protocol, "exp")
+    rows = report_rows("exp")
+    (stacked,) = [row for row in rows if row[:2] == ["full-10", "U stacked"]]
+    assert float(stacked[2]) < 25 and re.fullmatch(r"[+-][\d.]+ \[[+-][\d.]+, [+-][\d.]+\]", stacked[3])
+    assert sum(row[-1] in ("holds", "fails", "not shown") for row in rows) == 6
+
+
+def test_the_study_of_matsui_and_aikawa():
+    sat("prepare-synthetic", "--train-speakers=1", "--eval-speakers=8", "--utterances=4", "protocol")
+    for table in ("utt2spk", "segments", "utt2session"):  # the last two speakers become impostors
+        path = Path("protocol/data/multi1_enroll", table)
+        write_lines(path, (line for line in path.read_text().splitlines() if line < "eval006"))
+    write_lines("protocol/conditions", ["multi1 multi1_enroll multi_test"])
+    write_lines(
+        "protocol/trials/multi1",
+        (line for line in Path("protocol/trials/multi1").read_text().splitlines() if line < "eval006"),
+    )
+    script("local/reproduce_matsui.sh", "--nj", 1, "--variants", "false", "protocol", "exp")
+
+    trials = [line.split() for line in Path("exp/protocol/trials/A").read_text().splitlines()]
+    assert all((test[:9] == f"{model}-1") if label == "target" else test >= "eval006" for model, test, label in trials)
+    rows = report_rows("exp")
+    assert [row[:3] for row in rows if row[0] in "XA"][:2] == [["X", "6", "24"], ["A", "6", "24"]]
+    assert float(next(row for row in rows if row[-1] == "1.01 [1.06]")[1].split()[0]) > 1
