@@ -55,7 +55,7 @@ elif [ -z "$protocol" ]; then
       --trial-list "$trials" "$protocol"
   fi
 fi
-if [ -f "$protocol/synthetic" ]; then configs=(--config "$recipe/conf/synthetic.conf" ${configs[@]+"${configs[@]}"}); fi
+if [ -f "$protocol/synthetic" ]; then configs=(--config "$recipe/conf/synthetic.conf" "${configs[@]}"); fi
 
 each_system() { for name in "${names[@]}"; do run_system "$1" "$name"; done; }
 
@@ -68,5 +68,5 @@ if in_stage 5; then
   for name in "${names[@]}"; do
     while read -r condition _; do printf '%s\0' "$protocol/trials/$condition" "$exp/$name/$condition"; done <<<"$listed"
   done | xargs -0 -n 2 -P "$nj" "$steps/evaluate.sh" "${parallel[@]}"
-  sat summarise "--systems=$systems" "--conditions=$conditions" "$protocol" "$exp"
+  quietly summarise "--systems=$systems" "--conditions=$conditions" "$protocol" "$exp"
 fi

@@ -37,34 +37,43 @@ train_speakers() {
 
 # The paper pools the customers. Where that would let the pooled model hear the tests, it pools the background.
 pool_of() {
-  pool=$(sat choose-pool "$data/${enrolls[$1]}" "$data/${tests[$1]}" "$protocol/trials/${names[$1]}")
-  if [ "$pool" = enroll ]; then pool=${enrolls[$1]}; fi
+  sat choose-pool "$data/${enrolls[$1]}" "$data/${tests[$1]}" "$protocol/trials/${names[$1]}"
+}
+
+train_pool() {
+  local biases=
+  if $compact_pool; then
+    train_speakers "$1" "$compact" true
+    biases=$compact/$1
+  fi
+  step train_pooled_model "${shape[@]}" --num-gauss "$pooled_gauss" --compact-models "$biases" "$data/$1" "$pools/$1"
+}
+
+enrol() { train_speakers "$1" "$models" "$session_bias"; }
+
+score() {
+  local pool
+  pool=$(pool_of "$1")
+  step score_compact --per "$per" --norm "$norm" --cohort "$cohort" --cohort-dir "$models/${cohort##*/}" \
+    "$models/${enrolls[$1]}" "$pools/$pool" "$data/${tests[$1]}" "$protocol/trials/${names[$1]}" \
+    "$exp/$system/${names[$1]}"
 }
 
 case $action in
   features) make_features ;;
-  crossfit) crossfit ;;
   train)
     link_models "$models"
     cut_cohort
-    for c in "${!names[@]}"; do
-      pool_of "$c"
-      biases=
-      if $compact_pool; then
-        train_speakers "$pool" "$compact" true
-        biases=$compact/$pool
-      fi
-      step train_pooled_model "${shape[@]}" --num-gauss "$pooled_gauss" --compact-models "$biases" \
-        "$data/$pool" "$pools/$pool"
-    done
+    pooled=()
+    for c in "${!names[@]}"; do pooled+=("$(pool_of "$c")"); done
+    each train_pool "${pooled[@]}"
     ;;
-  enroll) for set in "${enrolls[@]}"; do train_speakers "$set" "$models" "$session_bias"; done ;;
-  score)
-    for c in "${!names[@]}"; do
-      pool_of "$c"
-      step score_compact --per "$per" --norm "$norm" --cohort "$cohort" --cohort-dir "$models/${cohort##*/}" \
-        "$models/${enrolls[c]}" "$pools/$pool" "$data/${tests[c]}" "$protocol/trials/${names[c]}" \
-        "$exp/$system/${names[c]}"
-    done
+  crossfit) crossfit ;;
+  enroll)
+    each enrol "${enrolls[@]}"
+    if [ -n "$cohort" ]; then # where score_compact.sh will look for it
+      step train_compact_models --like "$models/${enrolls[0]}" --per session "$cohort" "$models/${cohort##*/}/models"
+    fi
     ;;
+  score) each score "${!names[@]}" ;;
 esac

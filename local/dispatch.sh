@@ -17,6 +17,6 @@ run_system() {
   family=$(sed -n 's/^.\{0,3\}family=\([a-z]*\).*/\1/p' "$config")
   [ -f "$recipe/local/${family}_system.sh" ] || die "$config needs a line family=jfa, family=compact or family=fusion"
   if [ "$family" = fusion ]; then more=(--system-dir "$system_dir"); fi
-  "$recipe/local/${family}_system.sh" ${configs[@]+"${configs[@]}"} --config "$config" "${parallel[@]}" \
-    ${more[@]+"${more[@]}"} --conditions "$conditions" "$1" "$protocol" "$exp" "$2"
+  "$recipe/local/${family}_system.sh" "${configs[@]}" --config "$config" "${parallel[@]}" \
+    "${more[@]}" --conditions "$conditions" "$1" "$protocol" "$exp" "$2"
 }

@@ -126,28 +126,42 @@ train() {
   if [ -n "$cohort" ]; then stats_of "$cohort"; fi
 }
 
+stats_of_set() { stats_of "$data/$1"; }
+
+# enrol "MODEL/NAME": a set by speaker, or the cohort by session where score_jfa.sh will look for it.
+enrol() {
+  local model=${1%/*} set=${1##*/}
+  if [ "$set" = "${cohort##*/}" ]; then
+    step enroll_jfa --per session --stats-dir "$stats/$set" "$model" "$cohort" "$model/$set/models"
+  else
+    step enroll_jfa --stats-dir "$stats/$set" "$model" "$data/$set" "$model/models/$set"
+  fi
+}
+
+score() {
+  subspaces_of "$1"
+  if [ "$test_jfa" = "$enroll_jfa" ]; then test_jfa=; fi
+  step score_jfa --scoring "$scoring" --per "$per" --norm "$norm" --by-sex "$by_sex" --cohort "$cohort" \
+    --cohort-dir "$enroll_jfa/${cohort##*/}" --cohort-stats "${cohort:+$stats/${cohort##*/}}" \
+    --stats-dir "$stats/${tests[$1]}" --test-jfa "$test_jfa" \
+    "$enroll_jfa/models/${enrolls[$1]}" "$data/${tests[$1]}" "$protocol/trials/${names[$1]}" "$exp/$system/${names[$1]}"
+}
+
 case $action in
   features) make_features ;;
-  crossfit) crossfit ;;
   train) train ;;
+  crossfit) crossfit ;;
   enroll)
+    each stats_of_set "${enrolls[@]}"
+    enrolments=()
     for c in "${!names[@]}"; do
       subspaces_of "$c"
-      set=${enrolls[c]}
-      stats_of "$data/$set"
-      step enroll_jfa --stats-dir "$stats/$set" "$enroll_jfa" "$data/$set" "$enroll_jfa/models/$set"
+      enrolments+=("$enroll_jfa/${enrolls[c]}" ${cohort:+"$enroll_jfa/${cohort##*/}"})
     done
+    each enrol "${enrolments[@]}"
     ;;
   score)
-    for c in "${!names[@]}"; do
-      subspaces_of "$c"
-      set=${tests[c]}
-      stats_of "$data/$set"
-      if [ "$test_jfa" = "$enroll_jfa" ]; then test_jfa=; fi
-      step score_jfa --scoring "$scoring" --per "$per" --norm "$norm" --by-sex "$by_sex" --cohort "$cohort" \
-        --cohort-dir "$enroll_jfa/${cohort##*/}" --cohort-stats "${cohort:+$stats/${cohort##*/}}" \
-        --stats-dir "$stats/$set" --test-jfa "$test_jfa" \
-        "$enroll_jfa/models/${enrolls[c]}" "$data/$set" "$protocol/trials/${names[c]}" "$exp/$system/${names[c]}"
-    done
+    each stats_of_set "${tests[@]}"
+    each score "${!names[@]}"
     ;;
 esac

@@ -8,7 +8,7 @@ variants=true # also try other features, HMMs and synthetic sessions, to see wha
 # shellcheck source=local/study.sh
 . "$(dirname "$0")/study.sh"
 
-sat prepare-matsui "$protocol" "$exp/protocol"
+quietly prepare-matsui "$protocol" "$exp/protocol"
 listed=$(sat list-conditions "$exp/protocol")
 named() { cut -d ' ' -f 1 <<<"$listed" | grep -E "$1" | tr '\n' ' '; }
 
@@ -43,5 +43,5 @@ if $variants; then
   done
 fi
 
-sat report-matsui "--variants=$variants" "$protocol" "$exp"
+quietly report-matsui "--variants=$variants" "$protocol" "$exp"
 say "$exp/REPORT.md"

@@ -18,10 +18,10 @@ if ! sat list-conditions "--conditions=$conditions" "$protocol" >/dev/null 2>&1;
   define jfa jfa
   run "$source" "$exp/uncut" --conditions "$first" --stop-stage 1
   mkdir -p "$protocol/trials"
-  sat copy-data "$features/train" "$protocol/data/train"
+  quietly copy-data "$features/train" "$protocol/data/train"
   for side in enroll test; do
-    sat copy-data "$features/${!side}" "$protocol/data/${side}_full"
-    for seconds in 20 10; do sat truncate-data "$features/${!side}" "$protocol/data/${side}_$seconds" $seconds; done
+    quietly copy-data "$features/${!side}" "$protocol/data/${side}_full"
+    for seconds in 20 10; do quietly truncate-data "$features/${!side}" "$protocol/data/${side}_$seconds" $seconds; done
   done
   for name in $conditions; do
     ln -sf "$source/trials/$first" "$protocol/trials/$name"
@@ -53,5 +53,5 @@ if $variants; then
 fi
 run "$protocol" "$exp" --conditions "$conditions"
 
-sat report-vogt "--variants=$variants" "--conditions=$conditions" "$protocol" "$exp"
+quietly report-vogt "--variants=$variants" "--conditions=$conditions" "$protocol" "$exp"
 say "$exp/REPORT.md"

@@ -16,7 +16,7 @@ define() {
 
 # run PROTOCOL EXP OPTION...: runs the systems defined since the last call, as far as their scores.
 run() {
-  "$recipe/run.sh" ${configs[@]+"${configs[@]}"} "${parallel[@]}" --stage "$stage" --stop-stage 4 \
+  "$recipe/run.sh" "${configs[@]}" "${parallel[@]}" --stage "$stage" --stop-stage 4 \
     --system-dir "$exp/systems" --systems "$defined" --protocol "$1" --exp "$2" "${@:3}"
   defined=
 }

@@ -12,14 +12,28 @@ recipe=${steps%/*}
 names=() enrolls=() tests=()
 listed=$(sat list-conditions "--conditions=$conditions" "$protocol")
 while read -r name enroll test; do names+=("$name") enrolls+=("$enroll") tests+=("$test"); done <<<"$listed"
-sets=()
-while read -r name; do sets+=("$name"); done < <(printf '%s\n' train "${enrolls[@]}" "${tests[@]}" | sort -u)
+
+# each FUNCTION ITEM...: calls it once for each distinct item. Many items on this machine run side by side with one job
+# each, which saves starting and merging more. None may depend on another.
+each() {
+  local item items running=0 failed=0
+  mapfile -t items < <(printf '%s\n' "${@:2}" | awk '!seen[$0]++')
+  if [[ -n $cmd || $nj -eq 1 || ${#items[@]} -lt $((2 * nj)) ]]; then
+    for item in "${items[@]}"; do "$1" "$item"; done
+    return
+  fi
+  for item in "${items[@]}"; do
+    if [ $running -lt "$nj" ]; then ((++running)); else wait -n || failed=1; fi
+    if [ $failed -eq 1 ]; then break; fi
+    { trap - INT; parallel=(--nj 1); "$1" "$item" 2>&1 | cat >&2; } & # the pipe keeps progress bars from overlapping
+  done
+  if [ $failed -eq 1 ]; then wait; exit 1; fi
+  for ((; running > 0; running--)); do wait -n || failed=1; done
+  [ $failed -eq 0 ] || exit 1
+}
 
 # step NAME ARGUMENT...: runs one of steps/ with our jobs.
 step() { "$steps/$1.sh" "${parallel[@]}" "${@:2}"; }
-
-# quietly COMMAND...: runs a pykaldi-sat command here, and shows only its warnings and errors.
-quietly() { { sat "$@" 2>&1 >&3 | { grep -v '^INFO' || true; } >&2; } 3>&1; }
 
 # options VARIABLE...: sets the array "options" to --name value for each, as the steps take them.
 options() {
@@ -40,16 +54,17 @@ data=$exp/data/$view
 shared=$exp/shared/$view
 
 make_features() {
-  local set type=mfcc config=$exp/conf/$front_end.conf plain=$exp/data/$front_end rate dropped
+  local type=mfcc config=$exp/conf/$front_end.conf plain=$exp/data/$front_end rate dropped
   if [[ $front_end == lpcc* ]]; then type=lpcc; fi
   need "$recipe/conf/$front_end.conf" "$recipe/conf/$vad.conf"
   rate=$(sat choose-rate "$protocol/data/train")
   mkdir -p "$exp/conf"
   { echo "--sample-frequency=$rate"; sed $'1s/^\xef\xbb\xbf//' "$recipe/conf/$front_end.conf"; } >"$config"
-  for set in "${sets[@]}"; do
+  features_of() {
+    local set=$1
     if [[ -f $protocol/data/$set/feats.scp && -f $protocol/data/$set/vad.scp ]]; then
       quietly copy-data "$protocol/data/$set" "$data/$set"
-      continue
+      return
     fi
     quietly copy-data "$protocol/data/$set" "$plain/$set"
     step make_features --keep-features true --feature-type $type "--$type-config" "$config" \
@@ -61,7 +76,9 @@ make_features() {
       step make_features --keep-features true --vad-config "$recipe/conf/$vad.conf" \
         "$data/$set" "$exp/features/$view/log" "$exp/features/$view"
     fi
-  done
+  }
+  features_of train
+  each features_of "${enrolls[@]}" "${tests[@]}"
 }
 
 # link_models DIR: shows where this system's share of the work lies.

@@ -15,7 +15,7 @@ inputs=()
 for file in final.jfa info.json delta_opts; do
   if [ -f "$model_dir/$file" ]; then inputs+=("$model_dir/$file"); fi
 done
-begin "$dir" "$model_dir/final.dubm" ${inputs[@]+"${inputs[@]}"} "$data/feats.scp" "$data/vad.scp" "${boundaries:+$data}"
+begin "$dir" "$model_dir/final.dubm" "${inputs[@]}" "$data/feats.scp" "$data/vad.scp" "${boundaries:+$data}"
 rm -f "$dir"/stats.[0-9]*.ark
 flags "${option_names[@]}"
 run_all stats accumulate-stats "${flags[@]}" "--record-in=$dir" "$model_dir" "$data" \

@@ -4,11 +4,17 @@
 # A script opens with a comment that holds its "usage:" line, sets one variable for each option, and then sources
 # this file, which leaves only the positional arguments in "$@".
 
+if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 404)); then
+  echo "${0##*/}: ERROR: this is bash $BASH_VERSION; put bash 4.4 or later first on the PATH" >&2
+  exit 1
+fi
+
 nj=$(getconf _NPROCESSORS_ONLN) # parallel jobs
 cmd=                            # how to launch them, as in Kaldi: run.pl, "slurm.pl --mem 4G"; unset, on this machine
 stage=0                         # skip the work numbered below this
 configs=()
 label=
+leftovers=
 log_dir=
 stamp=
 shard=
@@ -113,6 +119,9 @@ whole_numbers nj stage
 # shellcheck disable=SC2034 # for scripts that call other steps
 parallel=(--nj "$nj" --cmd "$cmd")
 
+# quietly COMMAND...: runs a pykaldi-sat command here, and shows only its warnings and errors.
+quietly() { { sat "$@" 2>&1 >&3 | { grep -v '^INFO' || true; } >&2; } 3>&1; }
+
 # flags VARIABLE...: sets the array "flags" to --name=value for each, as the commands take them.
 flags() {
   local _name
@@ -186,7 +195,7 @@ begin() {
   need "$@"
   : "${log_dir:=$_dir/log}" "${stamp:=$_dir/.${step%.sh}}"
   local _inputs=("$@")
-  for _name in ${option_names[@]+"${option_names[@]}"}; do _inputs+=("$_name=${!_name}"); done
+  for _name in "${option_names[@]}"; do _inputs+=("$_name=${!_name}"); done
   _now=$(sat fingerprint --num-outputs=${#outputs[@]} -- "${outputs[@]}" "${_inputs[@]}" "step=$step")
   inputs_digest=${_now% *}
   if [[ -f $stamp.done && $(<"$stamp.done") == "$_now" ]]; then exit 0; fi
@@ -195,7 +204,7 @@ begin() {
   fi
   say "${label:-$_dir}"
   mkdir -p "$_dir"
-  rm -f "$stamp.done" "${outputs[@]}" "$_dir"/.*.partial
+  rm -f "$stamp.done" "${outputs[@]}" "${leftovers:-$_dir/.}"*.partial
   echo "$inputs_digest $nj" >"$stamp.begun"
 }
 

@@ -55,7 +55,7 @@ for table in "${tables[@]}"; do
   if is_foreign "$table"; then mkdir -p "$data/.backup" && cp "$data/$table.scp" "$data/.backup/"; fi
 done
 
-label=$data
+label=$data leftovers=$dir/.feats_$name # other data may be writing here too
 begin "$dir" "${inputs[@]}" "$vad_config"
 run_all "features_$name" "${command[@]}" "--config=$vad_config"
 if [ "${tables[0]}" = feats ]; then merge "$data/utt2num_frames" "$dir/frames_$name"; fi

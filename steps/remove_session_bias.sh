@@ -11,7 +11,7 @@ absolute model_dir data dir utt2session
 
 outputs=("$dir/feats.scp")
 begin "$dir" "$model_dir" "$data" "$utt2session"
-sat copy-data --without=feats.scp "$data" "$dir" 2>"$dir/.copy.log" || die "$(<"$dir/.copy.log")"
+quietly copy-data --without=feats.scp "$data" "$dir"
 run_all remove remove-bias "--utt2session=$utt2session" "$model_dir" "$data" \
   "ark,scp:$dir/data/feats.JOB.ark,$dir/data/feats.JOB.scp"
 merge "$dir/feats.scp" "$dir/data/feats" .scp

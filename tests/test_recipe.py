@@ -15,6 +15,7 @@ from pykaldi_sat.kaldi.text import write_lines, write_map
 
 TINY = (
     "ubm_gauss=8 speaker_rank=4 session_rank=3 within_rank=2 jfa_iters=1 speaker_gauss=4 pooled_gauss=8 delta_order=0"
+TINY += " cmn_window=0"
 )
 
 

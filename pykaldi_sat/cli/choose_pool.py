@@ -1,4 +1,4 @@
-"""Print `enroll` if a pooled model may be trained on the enrolment data, and `train` if that holds test audio."""
+"""Print the enrolment set's name if a pooled model may be trained on it, and `train` if it holds test audio."""
 
 from pathlib import Path
 
@@ -6,4 +6,4 @@ from pykaldi_sat.experiments.choices import may_pool_enrolment
 
 
 def run(enroll_data: Path, test_data: Path, trials: Path) -> None:
-    print("enroll" if may_pool_enrolment(enroll_data, test_data, trials) else "train")
+    print(enroll_data.name if may_pool_enrolment(enroll_data, test_data, trials) else "train")

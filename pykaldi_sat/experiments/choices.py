@@ -34,8 +34,9 @@ def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Path) -> bool
         stored = {split_range(features[key])[0] for key in keys if key in features}
         return recordings | stored | {audio[recording] for recording in recordings if recording in audio}
 
-    enroll, test = DataDir(enroll_path), DataDir(test_path)
-    tested = [key for key in read_trials(trials).tests if key in test.segments]
+    enroll, test = DataDir(enroll_path), DataDir(test_path, labelled=False)
+    named = set(read_trials(trials).tests)
+    tested = [key for key, speaker in test.utt2spk.items() if key in named or speaker in named]
     is_apart = sources(enroll, enroll.utterances).isdisjoint(sources(test, tested))
     return is_apart and len(set(enroll.utt2spk.values())) >= _FEWEST_TO_POOL
 

@@ -31,16 +31,16 @@ def test_unlabelled_trials_are_counted_and_one_class_is_refused():
 
 
 def test_any_score_files_can_be_fused_and_ours_add_durations(random):
-    is_target = random.random(4000) < 0.3
-    ratios = random.normal(np.where(is_target, 1, -1), 2**0.5, (2, 4000))
+    is_target = random.random(20_000) < 0.3
+    ratios = random.normal(np.where(is_target, 1, -1), 2**0.5, (2, 20_000))
     write_lines("trials", (f"m t{n} {'target' if own else 'nontarget'}" for n, own in enumerate(is_target)))
-    write_lines("plda.txt", (f"m t{n} {30 * ratios[0, n] - 70}" for n in reversed(range(4000))))
-    write_lines("ours/scores", (f"m t{n} {ratios[1, n] / 9}" for n in range(4000)))
+    write_lines("plda.txt", (f"m t{n} {30 * ratios[0, n] - 70}" for n in reversed(range(20_000))))
+    write_lines("ours/scores", (f"m t{n} {ratios[1, n] / 9}" for n in range(20_000)))
     write_map("ours/model2num_frames", {"m": 500})
-    write_map("ours/test2num_frames", {f"t{n}": 100 * (n % 7) for n in range(4000)})
+    write_map("ours/test2num_frames", {f"t{n}": 100 * (n % 7) for n in range(20_000)})
     step("train_fusion", "trials", "fusion", "plda.txt", "ours")
     step("apply_fusion", "fusion", "trials", "fused", "plda.txt", "ours")
-    fused, is_silent = np.array(list(scores_in("fused/scores").values())), np.arange(4000) % 7 == 0
+    fused, is_silent = np.array(list(scores_in("fused/scores").values())), np.arange(20_000) % 7 == 0
     assert not fused[is_silent].any() and abs(fused - ratios.sum(axis=0))[~is_silent].mean() < 0.2
     assert "fuses 2 system(s) but 1" in refusal("apply-fusion", "fusion/final.fusion", "trials", "x", "plda.txt")
     assert "needs durations" in refusal("apply-fusion", "fusion/final.fusion", "trials", "x", "plda.txt", "plda.txt")
