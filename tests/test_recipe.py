@@ -168,3 +168,11 @@ def test_the_study_of_matsui_and_aikawa():
     rows = report_rows("exp")
     assert [row[:3] for row in rows if row[0] in "XA"][:2] == [["X", "6", "24"], ["A", "6", "24"]]
     assert float(next(row for row in rows if row[-1] == "1.01 [1.06]")[1].split()[0]) > 1
+
+
+def test_the_documented_steps_run(lab):
+    (commands,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/steps.md").read_text(), re.DOTALL)
+    for name, target in (("steps", ROOT / "steps"), ("data", lab.protocol / "data"), ("trials", lab.protocol / "trials")):
+        Path(name).symlink_to(target)
+    subprocess.run(["bash", "-ec", commands], env=ENVIRONMENT, check=True)
+    assert json.loads(Path("exp/scores/metrics.json").read_text())["targets"] == 12
