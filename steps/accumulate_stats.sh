@@ -4,6 +4,7 @@
 boundaries= # fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER; unset, as the JFA model was trained
 posteriors= # rspecifier of frame posteriors to use in place of the UBM's
 prune=0.025 # drop Gaussians below this share of a frame's best; 0 is exact
+shortlist=true # when pruning, score each frame against a third of a UBM of 512 or more
 posterior_scale= # below 1 spreads the posteriors; unset, as the JFA model was trained, or 1
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/lib.sh"

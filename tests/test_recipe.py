@@ -13,10 +13,7 @@ from support import ENVIRONMENT, ROOT, refusal, sat, scores_in, script
 from pykaldi_sat.experiments.comparison import Comparison
 from pykaldi_sat.kaldi.text import write_lines, write_map
 
-TINY = (
-    "ubm_gauss=8 speaker_rank=4 session_rank=3 within_rank=2 jfa_iters=1 speaker_gauss=4 pooled_gauss=8 delta_order=0"
-TINY += " cmn_window=0"
-)
+TINY = "ubm_gauss=8 speaker_rank=4 session_rank=3 within_rank=2 jfa_iters=1 delta_order=0 cmn_window=0"
 
 
 @pytest.fixture
@@ -172,7 +169,11 @@ def test_the_study_of_matsui_and_aikawa():
 
 def test_the_documented_steps_run(lab):
     (commands,) = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/steps.md").read_text(), re.DOTALL)
-    for name, target in (("steps", ROOT / "steps"), ("data", lab.protocol / "data"), ("trials", lab.protocol / "trials")):
+    for name, target in (
+        ("steps", ROOT / "steps"),
+        ("data", lab.protocol / "data"),
+        ("trials", lab.protocol / "trials"),
+    ):
         Path(name).symlink_to(target)
     subprocess.run(["bash", "-ec", commands], env=ENVIRONMENT, check=True)
     assert json.loads(Path("exp/scores/metrics.json").read_text())["targets"] == 12

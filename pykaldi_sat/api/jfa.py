@@ -1,16 +1,19 @@
 """Joint factor analysis on arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from pykaldi_sat.api.speech import Recording, checked, frames_of
 from pykaldi_sat.api.system import EM_STEPS, System, save_table, train_background
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import Hmm
+from pykaldi_sat.gmm.shortlists import aligner
 from pykaldi_sat.jfa import training
 from pykaldi_sat.jfa.extraction import AlignedFrames
 from pykaldi_sat.jfa.model import Jfa, Speakers
@@ -63,13 +66,17 @@ class JfaSystem(System):
             system.jfa = training.train_within(system.jfa, segments, within_rank, EM_STEPS)
         return system
 
+    @cached_property
+    def _aligner(self) -> Callable[[np.ndarray], sparse.csr_array]:
+        alignment = self.info.details.get("alignment", {})
+        require(not alignment.get("posteriors"), "the model needs external posteriors, which only the steps can read")
+        return aligner(self.jfa.ubm, Alignment.prune, alignment.get("posterior_scale", 1.0))
+
     def _aligned(self, recordings: Sequence[Recording]) -> tuple[AlignedFrames, list[np.ndarray]]:
         details, frames = self.info.details, frames_of(self.info.features, recordings)
-        alignment = details.get("alignment", {})
-        require(not alignment.get("posteriors"), "the model needs external posteriors, which only the steps can read")
         segment = segmenter_of_frames(details.get("boundaries", "fixed:10"))
         labels = [segment("", speech.features, speech.voiced)[speech.voiced] for speech in map(checked, recordings)]
-        return AlignedFrames.of(self.jfa.ubm, frames, Alignment.prune, alignment.get("posterior_scale", 1.0)), labels
+        return AlignedFrames.of(frames, self._aligner), labels
 
     def _stats(self, recordings: Sequence[Recording]) -> Stats:
         aligned, labels = self._aligned(recordings)

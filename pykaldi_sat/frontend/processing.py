@@ -41,7 +41,7 @@ class Processing:
 
     def apply(self, features: np.ndarray, voiced: np.ndarray) -> np.ndarray:
         """(T, D) to float32 (voiced frames, D * (order + 1)). As in Kaldi, the VAD selects after deltas and CMN."""
-        if not voiced.any():
+        if not np.count_nonzero(voiced):
             return np.zeros((0, features.shape[1] * (self.delta_order + 1)), np.float32)
         dimension, features = features.shape[1], features.astype(np.float32, order="C")
         if self.delta_order:

@@ -1,16 +1,34 @@
 """Sparse frame posteriors, and sums of frames weighted by them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from pykaldi_sat.gmm.model import DiagGmm
+from pykaldi_sat.gmm.model import Densities, DiagGmm
 
 _FLOAT32_FRAMES = 1 << 14  # longer sums are carried in float64
 
 
-def align(gmm: DiagGmm, frames: np.ndarray, prune: float, scale: float = 1.0) -> tuple[sparse.csr_array, np.ndarray]:
+@dataclass(frozen=True)
+class Shortlists:
+    regions: DiagGmm  # K Gaussians; a frame lies in the region of its best
+    gaussians: np.ndarray  # (K, L) of the large GMM, to score in each region
+
+    def groups(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The Gaussians and the frames of each region."""
+        best = np.zeros(len(frames), np.uint8)
+        for start, densities in self.regions.densities.blocks(frames):
+            regions, times = np.divmod(np.flatnonzero(densities == densities.max(axis=0)), densities.shape[-1])
+            best[start + times] = regions  # four times as fast as argmax over the first axis
+        ends = np.bincount(best, minlength=len(self.gaussians)).cumsum()
+        return zip(self.gaussians, np.split(np.argsort(best, kind="stable"), ends[:-1]), strict=True)
+
+
+def align(
+    gmm: DiagGmm, frames: np.ndarray, prune: float, scale: float = 1.0, shortlists: Shortlists | None = None
+) -> tuple[sparse.csr_array, np.ndarray]:
     """Posteriors (C, T) and log likelihoods (T,) of frames (T, D).
 
     Gaussians below `prune` times the frame's best are dropped before `exp`; zero is exact. A `scale` below one
@@ -19,17 +37,22 @@ def align(gmm: DiagGmm, frames: np.ndarray, prune: float, scale: float = 1.0) ->
     margin = np.float32(np.log(prune) / scale if prune else -np.inf)
     peaks = np.empty(len(frames), np.float32)
     found = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
-    for start, densities in gmm.densities.blocks(frames):
-        size = densities.shape[-1]
-        peak = densities.max(axis=(0, 1), out=peaks[start : start + size])
-        kept = np.flatnonzero(densities >= peak + margin).astype(np.int32)
-        gaussians = kept // size
-        found.append((gaussians, kept - gaussians * size + start, densities.ravel().take(kept)))
+    groups = shortlists.groups(frames) if shortlists else [(np.arange(gmm.num_gauss), np.arange(len(frames)))]
+    for gaussians, times in groups:
+        scored = Densities(gmm.densities.centre, gmm.densities.coefficients[gaussians])
+        for start, densities in scored.blocks(frames.take(times, axis=0) if shortlists else frames):
+            size = densities.shape[-1]
+            peaks[times[start : start + size]] = peak = densities.max(axis=(0, 1))
+            kept = np.flatnonzero(densities >= peak + margin)
+            rows = kept // size
+            found.append((gaussians[rows], times[start + kept - rows * size], densities.ravel().take(kept)))
     gaussians, times, weights = map(np.concatenate, zip(*found, strict=True))
     weights = np.exp((weights - peaks[times]) * scale)
     totals = np.bincount(times, weights, len(frames)).astype(np.float32)
-    posteriors = sparse.csr_array((weights / totals[times], (gaussians, times)), (gmm.num_gauss, len(frames)))
-    return posteriors, peaks + np.log(totals)
+    places = gaussians.astype(np.int32), times.astype(np.int32)
+    entries = sparse.coo_array((weights / totals[times], places), (gmm.num_gauss, len(frames)))
+    # Regions leave the frames out of order. Going by way of columns sorts them in linear time.
+    return (entries.tocsc() if shortlists else entries).tocsr(), peaks + np.log(totals)
 
 
 @dataclass(frozen=True)

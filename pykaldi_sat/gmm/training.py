@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import cycle, islice
 from operator import add
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.gmm.hmm import Frames, Hmm, Occupancy, occupancy
 from pykaldi_sat.gmm.model import DiagGmm
 from pykaldi_sat.gmm.moments import Moments
+
+if TYPE_CHECKING:
+    from pykaldi_sat.gmm.posteriors import Shortlists
 
 _SPLIT_DEVIATIONS = 0.5
 _STAY = 0.9  # a state's first probability of lasting another frame
@@ -70,12 +73,12 @@ class Accumulator:
         )
 
 
-def accumulate(hmm: Hmm, frames: Frames, prune: float = 0.0) -> Accumulator:
+def accumulate(hmm: Hmm, frames: Frames, prune: float = 0.0, shortlists: "Shortlists | None" = None) -> Accumulator:
     """The E step. Pruning applies to GMMs only."""
     if prune and hmm.num_states == 1:
         from pykaldi_sat.gmm.posteriors import align  # SciPy is slow to import, and small models do without
 
-        posteriors, log_likelihoods = align(hmm.emissions, frames.values, prune)
+        posteriors, log_likelihoods = align(hmm.emissions, frames.values, prune, shortlists=shortlists)
         return Accumulator.given(posteriors, frames.values, float(log_likelihoods.sum(dtype=np.float64)))
     occupied = occupancy(hmm, frames)
     return Accumulator.of(occupied, Moments.of(occupied.gaussians, frames.values))

@@ -1,14 +1,13 @@
 """From frames to the statistics that are stored, with or without within-session compensation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from pykaldi_sat.gmm.model import DiagGmm
-from pykaldi_sat.gmm.posteriors import GroupSums, align
+from pykaldi_sat.gmm.posteriors import GroupSums
 from pykaldi_sat.jfa.joint import JointJfa
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.statistics import Stats
@@ -27,16 +26,10 @@ class AlignedFrames:
 
     @classmethod
     def of(
-        cls,
-        ubm: DiagGmm,
-        utterances: Sequence[np.ndarray],
-        prune: float,
-        scale: float = 1.0,
-        posteriors: sparse.csr_array | None = None,
+        cls, utterances: Sequence[np.ndarray], posteriors_of: Callable[[np.ndarray], sparse.csr_array]
     ) -> "AlignedFrames":
         frames = np.concatenate(utterances, dtype=np.float32)
-        lengths = np.array([len(utterance) for utterance in utterances])
-        return cls(frames, lengths, align(ubm, frames, prune, scale)[0] if posteriors is None else posteriors)
+        return cls(frames, np.array([len(utterance) for utterance in utterances]), posteriors_of(frames))
 
     @cached_property
     def _owners(self) -> np.ndarray:

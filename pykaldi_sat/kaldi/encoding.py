@@ -22,7 +22,11 @@ MAX_OBJECT_BYTES = 1 << 32
 _READ_BYTES = 1 << 26  # a false size costs no more memory than this before the file runs out
 _MAX_WORD_BYTES = 4096
 _BINARY_MARK = b"\0B"
-_PLAIN = {b"FV ": ("<f4", "<bi"), b"DV ": ("<f8", "<bi"), b"FM ": ("<f4", "<bibi"), b"DM ": ("<f8", "<bibi")}
+_PLAIN = {
+    precision + shape: (np.dtype(dtype), struct.Struct(header))
+    for precision, dtype in ((b"F", "<f4"), (b"D", "<f8"))
+    for shape, header in ((b"V ", "<bi"), (b"M ", "<bibi"))
+}
 _COMPRESSED = {b"CM ": (8, 1), b"CM2 ": (0, 2), b"CM3 ": (0, 1)}  # bytes a column, bytes a value
 _SPACE = re.compile(rb"\s")
 _CLOSING_BRACKET = re.compile(rb"\]")
@@ -107,12 +111,12 @@ class Decoder:
         tag = self.read(3)
         if tag in _PLAIN:
             dtype, layout = _PLAIN[tag]
-            header = struct.unpack(layout, self.read(struct.calcsize(layout)))
+            header = layout.unpack(self.read(layout.size))
             shape = header[1::2]
-            if min(shape) < 0 or set(header[::2]) != {4}:
+            if min(shape) < 0 or header[0] != 4 or header[-2] != 4:
                 raise self.error("has a damaged header")
             count = shape[0] * shape[1] if len(shape) == 2 else shape[0]
-            return np.frombuffer(self.read(count * int(dtype[-1])), dtype).reshape(shape)
+            return np.frombuffer(self.read(count * dtype.itemsize), dtype).reshape(shape)
         if tag in (b"CM2", b"CM3"):
             tag += self.read(1)
         if tag in _COMPRESSED:

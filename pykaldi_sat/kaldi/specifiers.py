@@ -65,11 +65,9 @@ def split_range(entry: str) -> tuple[str, str | None]:
 
 def files_named_by(entries: Iterable[str]) -> list[Path]:
     """The files that extended file names lead to; of a pipe, the words that are files."""
-    names: set[str] = set()
-    for entry in entries:
-        location = split_range(entry)[0]
-        words = [location] if is_file_name(location) else _pipe_words(location)
-        names.update(split_offset(word)[0] for word in words)
+    locations = {split_range(entry)[0] for entry in entries}
+    words = (word for own in locations for word in ([own] if is_file_name(own) else _pipe_words(own)))
+    names = {split_offset(word)[0] for word in words}
     return [Path(name) for name in sorted(names) if os.path.isfile(name)]  # noqa: PTH113 (a word may be too long for Path)
 
 

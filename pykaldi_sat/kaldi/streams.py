@@ -4,7 +4,6 @@ Only a `str` is read that way. A `Path` is always a file, whatever characters it
 """
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -17,7 +16,6 @@ from typing import IO, cast
 from pykaldi_sat.errors import InputError, require
 
 _SHELL = ("bash", "-o", "pipefail", "-c")
-_OFFSET = re.compile(r"(.+):(\d+)")
 
 
 def is_file_name(name: str) -> bool:
@@ -25,8 +23,8 @@ def is_file_name(name: str) -> bool:
 
 
 def split_offset(name: str) -> tuple[str, int]:
-    match = _OFFSET.fullmatch(name)
-    return (match[1], int(match[2])) if match else (name, 0)
+    path, _, offset = name.rpartition(":")
+    return (path, int(offset)) if path and offset.isdecimal() else (name, 0)
 
 
 def open_input(name: str | Path) -> AbstractContextManager[BufferedReader]:

@@ -22,6 +22,7 @@ Decode = Callable[[Decoder], Any]
 Encode = Callable[[Encoder, Any], None]
 
 _SURPLUS_ROWS = 3  # Kaldi lets a range overshoot, since segment times are rounded
+_MOST_OPEN_FILES = 32
 _SPAN = re.compile(r"(\d+):(\d+)")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
@@ -30,9 +31,9 @@ class Script:
     """Random access to the objects of an scp file."""
 
     def __init__(self, name: str | Path, decode: Decode = Decoder.array) -> None:
-        self.name, self._decode = name, decode
+        self.name, self._decode = str(name), decode
         self.entries = read_map(name)
-        self._archive: BufferedReader | None = None
+        self._archives: dict[str, BufferedReader] = {}
         self._last: tuple[str, Any] = ("", None)  # neighbouring ranges often cut up one object
 
     def __getitem__(self, key: str) -> Any:
@@ -52,16 +53,16 @@ class Script:
             with open_input(location) as stream:
                 return self._decode(Decoder(stream, where))
         path, offset = split_offset(location)
-        if self._archive is None or self._archive.name != path:
-            self.__del__()
-            self._archive = Path(path).open("rb")  # noqa: SIM115 (kept open for the next entry)
-        self._archive.seek(offset)
-        return self._decode(Decoder(self._archive, where))
+        if path not in self._archives:
+            if len(self._archives) == _MOST_OPEN_FILES:
+                self.__del__()
+            self._archives[path] = Path(path).open("rb")  # noqa: SIM115 (kept open for later entries)
+        self._archives[path].seek(offset)
+        return self._decode(Decoder(self._archives[path], where))
 
     def __del__(self) -> None:
-        if archive := self.__dict__.get("_archive"):
-            archive.close()
-        self._archive = None
+        while self.__dict__.get("_archives"):
+            self._archives.popitem()[1].close()
 
 
 def _cut(values: np.ndarray, span: str, where: str) -> np.ndarray:

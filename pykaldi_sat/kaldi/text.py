@@ -11,14 +11,15 @@ from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.kaldi.streams import open_input, open_output
 
 _CHUNK_CHARACTERS = 1 << 18
+_CODEC = ("utf-8", "surrogateescape")  # any bytes survive
 
 
 def to_bytes(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
+    return text.encode(*_CODEC)
 
 
 def to_text(raw: bytes) -> str:
-    return raw.decode("utf-8", "surrogateescape")
+    return raw.decode(*_CODEC)
 
 
 def split_fields(text: str) -> list[str]:
@@ -49,14 +50,16 @@ def read_lines(name: str | Path) -> Iterator[tuple[int, bytes]]:
 def read_map(name: str | Path, one_word: bool = False) -> dict[str, str]:
     """`key value` lines, in file order. The value is the rest of the line."""
     table: dict[str, str] = {}
-    for number, line in read_lines(name):
-        fields = line.split(None, -1 if one_word else 1)
-        if len(fields) != 2:
-            raise InputError(f"{name}:{number}: expected a key and one value, found '{to_text(line)[:80]}'")
-        key = to_text(fields[0])
-        if key in table:
-            raise InputError(f"{name}:{number}: the key {key} appears twice; keep one line for it")
-        table[key] = to_text(fields[1])
+    for first, lines in read_line_chunks(name):
+        for number, line in enumerate(lines, first):
+            if not (fields := line.split(None, -1 if one_word else 1)):
+                continue
+            if len(fields) != 2:
+                raise InputError(f"{name}:{number}: expected a key and one value, found '{to_text(line)[:80]}'")
+            key = fields[0].decode(*_CODEC)
+            if key in table:
+                raise InputError(f"{name}:{number}: the key {key} appears twice; keep one line for it")
+            table[key] = fields[1].rstrip().decode(*_CODEC)
     return table
 
 

@@ -97,16 +97,22 @@ def initialise(
 def accumulate_shard(data_path: Path, directory: Path, hmm: Hmm, source: Source, shard: Shard) -> Accumulator:
     data = DataDir(data_path, source.utt2session)
     keys = shard.of(data.utterances)
-    external = None
+    external = shortlists = None
     if source.posteriors:
         from pykaldi_sat.pipeline.external_posteriors import ExternalPosteriors
 
         external = ExternalPosteriors(source.posteriors, keys, hmm.emissions.num_gauss)
+    elif source.prune:
+        from pykaldi_sat.gmm.shortlists import shortlists_for
+
+        shortlists = shortlists_for(hmm.emissions, source.prune)
     total, done = Accumulator.empty(hmm), 0
     for batch in _batches(_utterances(data, Info.read(directory, KIND).features, source, with_progress(keys))):
         frames = Frames.of([utterance.frames for utterance in batch])
         total += (
-            Accumulator.given(external.of(batch), frames.values) if external else accumulate(hmm, frames, source.prune)
+            Accumulator.given(external.of(batch), frames.values)
+            if external
+            else accumulate(hmm, frames, source.prune, shortlists)
         )
         done += len(batch)
     log.info("done %d utterances, skipped %d without speech", done, len(keys) - done)

@@ -92,7 +92,7 @@ class FrameReader:
     def __init__(self, data: DataDir, spec: FeatureSpec, segmenter: Segmenter | None = None) -> None:
         self._features, self._vad = _table(data, "feats.scp", Decoder.matrix), VadReader(data)
         self._spec, self._segmenter = spec, segmenter
-        check_same(spec.front_end, spec.source, front_end_of(data.path), data.path)
+        check_same(spec.front_end, spec.source, front_end_of(data.path, self._features.entries.values()), data.path)
 
     def raw(self, key: str) -> np.ndarray:
         features, where = self._features[key], f"{self._features.name}: {key}"

@@ -1,6 +1,7 @@
 """The record of how features were made. It lies beside their archive, so Kaldi's data utilities cannot lose it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_type_hints
@@ -9,7 +10,7 @@ from pykaldi_sat.errors import InputError
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.mfcc import Mfcc
 from pykaldi_sat.kaldi.options import flag, format_value, read_option_file
-from pykaldi_sat.kaldi.specifiers import files_named_in
+from pykaldi_sat.kaldi.specifiers import files_named_by, files_named_in
 from pykaldi_sat.kaldi.text import read_lines, write_lines
 
 FrontEnd = dict[str, Any]
@@ -39,9 +40,13 @@ def record_beside(archive: Path | str) -> Path:
     return Path(f"{archive}.json")
 
 
-def front_end_of(data: Path) -> FrontEnd | None:
-    """From our record, or from the conf/mfcc.conf that Kaldi's make_mfcc.sh leaves. None if neither is there."""
-    records = [path for path in map(record_beside, files_named_in(data / "feats.scp")) if path.exists()]
+def front_end_of(data: Path, entries: Iterable[str] | None = None) -> FrontEnd | None:
+    """From our record, or from the conf/mfcc.conf that Kaldi's make_mfcc.sh leaves. None if neither is there.
+
+    `entries` are those of feats.scp, if the caller has read it.
+    """
+    archives = files_named_in(data / "feats.scp") if entries is None else files_named_by(entries)
+    records = [path for path in map(record_beside, archives) if path.exists()]
     if records:
         front_ends = list(map(read_json, records))
         for other, path in zip(front_ends, records, strict=True):

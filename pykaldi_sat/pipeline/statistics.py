@@ -42,6 +42,7 @@ class Alignment:
     boundaries: Annotated[str | None, "fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER; unset, the model's"] = None
     posteriors: Annotated[str | None, "rspecifier of frame posteriors to use in place of the UBM's"] = None
     prune: Annotated[float, "drop Gaussians below this share of a frame's best; 0 is exact"] = 0.025
+    shortlist: Annotated[bool, "when pruning, score each frame against a third of a UBM of 512 or more"] = True
     posterior_scale: Annotated[float | None, "below 1 spreads the posteriors; unset, the model's, or 1"] = None
 
     def __post_init__(self) -> None:
@@ -56,12 +57,13 @@ class Alignment:
 
 class FrameAligner:
     def __init__(self, model: JfaDir, data: DataDir, keys: Sequence[str], options: Alignment, segmented: bool) -> None:
-        from pykaldi_sat.pipeline.external_posteriors import ExternalPosteriors  # SciPy is slow to import
+        from pykaldi_sat.gmm.shortlists import aligner  # SciPy is slow to import
+        from pykaldi_sat.pipeline.external_posteriors import ExternalPosteriors
 
         check_same(model.info.details.get("alignment"), model.path, options.of(model), data.path)
-        self._ubm, self._prune = model.jfa.ubm, options.prune
-        self._scale = options.of(model)["posterior_scale"]
-        self._external = options.posteriors and ExternalPosteriors(options.posteriors, keys, self._ubm.num_gauss)
+        ubm, scale = model.jfa.ubm, options.of(model)["posterior_scale"]
+        self._external = options.posteriors and ExternalPosteriors(options.posteriors, keys, ubm.num_gauss)
+        self._own = aligner(ubm, options.prune, scale, options.shortlist and not options.posteriors)
         self.reader = FrameReader(
             data, model.info.features, _segmenter(model, data, keys, options) if segmented else None
         )
@@ -69,10 +71,8 @@ class FrameAligner:
     def align(self, batch: Sequence[Utterance]) -> "AlignedFrames":
         from pykaldi_sat.jfa.extraction import AlignedFrames
 
-        posteriors = self._external.of(batch) if self._external else None
-        return AlignedFrames.of(
-            self._ubm, [utterance.frames for utterance in batch], self._prune, self._scale, posteriors
-        )
+        external = self._external
+        return AlignedFrames.of([u.frames for u in batch], (lambda _: external.of(batch)) if external else self._own)
 
 
 def _segmenter(model: JfaDir, data: DataDir, keys: Sequence[str], options: Alignment) -> Segmenter:

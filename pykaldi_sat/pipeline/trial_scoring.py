@@ -7,6 +7,7 @@ merge puts the scores in trial order and normalises them. Both derive the same p
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Protocol
 
@@ -102,14 +103,17 @@ class ScoringPlan:
             )
         return [known[key] for key in keys]
 
+    @cached_property
     def wanted_by_tests(self) -> list[np.ndarray]:
         """For each test, the rows of its trials and then the members that normalising them takes."""
         members = self.num_models + np.arange(len(self.members) if self.options.norm != "z" else 0)
-        wanted = []
+        wanted, member_sexes = [], self.sexes[members].astype(int)
         for trials in self.trials_of_test:
             rows = self.rows[self.trials.model_ids[trials]]
-            has_sex = np.bincount(self.sexes[rows], minlength=2) > 0
-            wanted.append(np.concatenate([rows, members[has_sex[self.sexes[members].astype(int)]]], dtype=np.int32))
+            if len(members):
+                has_sex = np.bincount(self.sexes[rows], minlength=2) > 0
+                rows = np.concatenate([rows, members[has_sex[member_sexes]]])
+            wanted.append(rows.astype(np.int32))
         return wanted
 
     def wanted_by_members(self) -> list[np.ndarray]:
@@ -131,7 +135,7 @@ def score_shard(plan: ScoringPlan, scorer: Scorer, directory: Path, shard: Shard
 
     The only job also merges.
     """
-    sides = [(plan.data, plan.tests, plan.wanted_by_tests())]
+    sides = [(plan.data, plan.tests, plan.wanted_by_tests)]
     if wanted := plan.wanted_by_members():
         sessions = plan.cohort.units("session")
         require(
@@ -165,7 +169,7 @@ def score_shard(plan: ScoringPlan, scorer: Scorer, directory: Path, shard: Shard
 
 def merge_scores(plan: ScoringPlan, directory: Path, num_jobs: int) -> None:
     trials, num_tests, num_members = plan.trials, len(plan.tests), len(plan.members)
-    wanted = plan.wanted_by_tests() + plan.wanted_by_members()
+    wanted = plan.wanted_by_tests + plan.wanted_by_members()
     raw, test_frames = np.zeros(len(trials)), np.zeros(num_tests, int)
     of_tests, of_rows = (np.zeros((size, num_members), np.float32) for size in (num_tests, len(plan.enrolled)))
     pending = {str(column): column for column, rows in enumerate(wanted) if len(rows)}

@@ -9,6 +9,7 @@ from pykaldi_sat.errors import InputError
 from pykaldi_sat.gmm.hmm import Frames, Hmm, HmmSet, occupancy
 from pykaldi_sat.gmm.model import DiagGmm
 from pykaldi_sat.gmm.posteriors import GroupSums, align
+from pykaldi_sat.gmm.shortlists import shortlists_for
 from pykaldi_sat.gmm.training import Floors, Shape, accumulate, grow, update
 
 
@@ -124,3 +125,16 @@ def test_data_that_cannot_train_the_model(random):
         grow([Frames.of([random.normal(size=(10, 2))])], Shape(16), Floors(), 1)
     with pytest.raises(InputError, match=r"dimension 1 .*is constant"):
         grow([Frames.of([np.column_stack([random.normal(size=99), np.full(99, 3.3)])])], Shape(2), Floors(), 1)
+
+
+def test_shortlists_keep_nearly_all_the_posterior_mass_and_only_when_pruning(random):
+    gmm = random_gmm(random, 512, 6)
+    frames, shortlists = sample(random, gmm, 3000), shortlists_for(gmm, 0.025)
+    assert shortlists.gaussians.shape == (32, 170)
+    assert shortlists_for(gmm, 0) is None and shortlists_for(gmm, 0.025, 0.4) is None
+    full, short = (align(gmm, frames, 0.025, 1, own)[0] for own in (None, shortlists))
+    assert full.multiply(short > 0).sum() > 0.97 * len(frames)
+    assert (short.indices == short.sorted_indices().indices).all()  # sums by group rely on it
+    np.testing.assert_allclose(
+        align(gmm, frames[:1], 0.025, 1, shortlists)[0].toarray(), short[:, [0]].toarray(), atol=1e-5
+    )

@@ -9,6 +9,7 @@ from scipy.linalg import subspace_angles
 from support import plain_posteriors, random_gmm, sample
 
 from pykaldi_sat.errors import InputError
+from pykaldi_sat.gmm.shortlists import aligner
 from pykaldi_sat.jfa import training
 from pykaldi_sat.jfa.extraction import AlignedFrames
 from pykaldi_sat.jfa.joint import MOST_SESSIONS, JointJfa
@@ -51,7 +52,7 @@ def compensated(loadings, counts, first):
 
 
 def stats_of(jfa, utterances):
-    return Stats.whitened(jfa.ubm, AlignedFrames.of(jfa.ubm, utterances, 0).statistics(), len(utterances))
+    return Stats.whitened(jfa.ubm, AlignedFrames.of(utterances, aligner(jfa.ubm, 0)).statistics(), len(utterances))
 
 
 def scores(jfa, method, speakers, tests):
@@ -86,7 +87,7 @@ def test_w_and_the_compensated_statistics(random, jfa):
         [plain_stats(jfa.ubm, frames[own == n]) for n in np.unique(own)]
         for frames, own in zip(utterances, labels, strict=True)
     ]
-    aligned, compensator = AlignedFrames.of(jfa.ubm, utterances, 0), WithinCompensator(jfa)
+    aligned, compensator = AlignedFrames.of(utterances, aligner(jfa.ubm, 0)), WithinCompensator(jfa)
 
     expected = [posterior_mean(flat(jfa.within), *segment) for own in segments for segment in own]
     np.testing.assert_allclose(compensator.posterior(*aligned.segments(labels), 4).factors(), expected, atol=1e-4)
@@ -165,7 +166,7 @@ def test_u_w_is_recovered_whatever_the_recordings_offset(random):
     for _ in range(8):
         offsets = (draw(random, planted, 300) + random.normal(0, 1, (C, D))) * ubm.deviations
         frames = np.concatenate([sample(random, ubm, 10, own) for own in offsets])
-        batches.append(AlignedFrames.of(ubm, [frames], 0.025).centred_segments(jfa, [np.arange(3000) // 10]))
+        batches.append(AlignedFrames.of([frames], aligner(ubm, 0.025)).centred_segments(jfa, [np.arange(3000) // 10]))
     found = training.train_within(jfa, batches, 2, 15).within
     assert subspace_angles(flat(found), flat(planted)).max() < 0.08
     np.testing.assert_allclose(found.eigenvalues(), planted.eigenvalues(), rtol=0.15)
@@ -232,7 +233,7 @@ def test_iteration_reaches_the_joint_mean_of_y_z_x_and_every_w(random, jfa):
     _, offsets, _, w = dense_joint(joint, [segments])
 
     def error(rounds):
-        stored = AlignedFrames.of(jfa.ubm, [frames], 0).compensated_statistics(
+        stored = AlignedFrames.of([frames], aligner(jfa.ubm, 0)).compensated_statistics(
             WithinCompensator(joint), [labels], rounds
         )
         stats = Stats.whitened(jfa.ubm, stored, 1)
