@@ -34,7 +34,7 @@ if $variants; then
   done
   run "$exp/protocol" "$exp" --conditions "$(named '^held-out')"
 
-  for biased in none all enrolment; do
+  for biased in none all enrolment balanced; do
     dir=$exp/synthetic-$biased
     "$recipe/local/prepare_protocol.sh" "${parallel[@]}" --synthetic-options \
       "--biased=$biased --train-speakers=1 --eval-speakers=40 --sessions=4 --utterances=5" "$dir/protocol"

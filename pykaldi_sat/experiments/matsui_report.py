@@ -19,6 +19,7 @@ _SYNTHETIC_RUNS = {
     "none": "no session bias",
     "all": "a bias in every session",
     "enrolment": "a bias in enrolment sessions only",
+    "balanced": "the same, and those biases sum to zero",
 }
 _MEASURE: Measure = "eer_per_speaker"
 
@@ -164,7 +165,7 @@ class MatsuiReport:
             ratio = variance_ratios(run, "multi1_enroll").mean()
             rows.append([label, f"{ratio:.2f}", conventional, compact, (compact - conventional).with_interval])
         yield "## Where the bias is known: synthetic audio"
-        yield "Tests are scored with no bias, so narrower variances should help only where they have none."
+        yield "Tests are scored with no bias. Narrow variances can help only if a test lies on the enrolment's mean."
         yield table(["channels", "variance ratio", "SM with PM", "CSM with CPM", "difference"], rows)
 
     def write(self, is_synthetic: bool, variants: bool) -> None:

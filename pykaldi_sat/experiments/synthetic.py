@@ -22,7 +22,9 @@ _NUM_PHONES, _NUM_FRICATIVES = 24, 5
 _FORMANT_RANGES = (280, 900, 2400, 3400, 4600), (850, 2300, 3200, 4200, 6200)
 _PHONES_AN_UTTERANCE = 24
 _PAUSE_SAMPLES = 2400
-_CHANNEL_DB = 1.5
+_CHANNEL_DB, _RIPPLES = 0.75, 6
+
+Biased = Literal["all", "enrolment", "balanced", "none"]  # balanced: as enrolment, and the channels sum to zero
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Corpus:
     eval_speakers: int = 12
     sessions: Annotated[int, "of each speaker"] = 3
     utterances: Annotated[int, "in each session, each of about 2.7 s"] = 8
-    biased: Annotated[Literal["all", "enrolment", "none"], "sessions with a channel; multi1 tests the first"] = "all"
+    biased: Annotated[Biased, "the sessions with a channel; multi1 tests the first and enrols on the others"] = "all"
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -67,18 +69,21 @@ class Voice:
 
 
 def record(
-    voice: Voice, corpus: Corpus, random: np.random.Generator, channel_db: float
+    voice: Voice, corpus: Corpus, random: np.random.Generator, channel: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One session: its samples, and the phones (utterances, P) with their edges in samples (utterances, P + 1)."""
+    """One session: its samples, and the phones (utterances, P) with their edges in samples (utterances, P + 1).
+
+    `channel` holds the depths in dB of ripples across the mel scale.
+    """
     warped = np.log1p(_FREQUENCIES / 700) / np.log1p(RATE / 1400)
-    channel = 10 ** (channel_db / 20 * random.normal(0, 1, 6) @ np.cos(np.pi * np.outer(range(1, 7), warped)) / 2)
+    response = 10 ** (channel / 20 @ np.cos(np.pi * np.outer(1 + np.arange(len(channel)), warped)))
     shape = corpus.utterances, _PHONES_AN_UTTERANCE
     phones = random.integers(1, _NUM_PHONES, shape).cumsum(axis=1) % _NUM_PHONES  # never the same one twice
     lengths = np.column_stack([np.full(len(phones), 2 * _PAUSE_SAMPLES), random.integers(960, 2240, shape)])
     edges = lengths.cumsum().reshape(lengths.shape) - _PAUSE_SAMPLES
     samples = random.normal(0, 0.0002, edges.max() + _FFT_SIZE)
     for phone, start, end in zip(phones.ravel(), edges[:, :-1].ravel(), edges[:, 1:].ravel(), strict=True):
-        samples[start : start + _FFT_SIZE] += 0.04 * np.fft.irfft(voice.say(phone, end - start, random) * channel)
+        samples[start : start + _FFT_SIZE] += 0.04 * np.fft.irfft(voice.say(phone, end - start, random) * response)
     return samples.clip(-1, 1), phones, edges
 
 
@@ -90,16 +95,23 @@ def speakers(corpus: Corpus) -> Iterator[tuple[str, str, Voice, np.random.Genera
             yield f"{prefix}{number:03d}", sex, Voice.draw(language, sex, random), random
 
 
+def _channels(corpus: Corpus, random: np.random.Generator) -> np.ndarray:
+    """(sessions, ripples)"""
+    channels = random.normal(0, _CHANNEL_DB, (corpus.sessions, _RIPPLES)) * (corpus.biased != "none")
+    if corpus.biased != "all":
+        channels[0] = 0
+    if corpus.biased == "balanced" and corpus.sessions > 1:
+        channels[1:] -= channels[1:].mean(axis=0)
+    return channels
+
+
 def write_corpus(directory: Path, corpus: Corpus) -> None:
     """Writes the audio, the protocol, and the true phone boundaries as phones.ctm."""
     audio, sexes, sessions, ctm = {}, {}, [], []
     for speaker, sexes[speaker], voice, random in speakers(corpus):
-        for number in range(corpus.sessions):
-            name, is_biased = (
-                f"{speaker}-{number + 1}",
-                corpus.biased == "all" or (corpus.biased == "enrolment" and number),
-            )
-            samples, phones, edges = record(voice, corpus, random, _CHANNEL_DB if is_biased else 0)
+        for number, channel in enumerate(_channels(corpus, random), 1):
+            name = f"{speaker}-{number}"
+            samples, phones, edges = record(voice, corpus, random, channel)
             audio[name] = write_recording(directory, name, samples, RATE)
             times = edges / RATE
             for own, row in zip(phones, times, strict=True):

@@ -12,7 +12,7 @@ def test_fixed_segments_count_voiced_frames_only():
 
 def test_spectral_change_finds_the_synthesisers_phones():
     _, _, voice, random = next(speakers(Corpus()))
-    samples, _, edges = record(voice, Corpus(), random, channel_db=1)
+    samples, _, edges = record(voice, Corpus(), random, np.ones(3))
     features, _ = Mfcc(num_ceps=20, num_mel_bins=30).compute(32768 * samples)
     true = edges.ravel() / 160 - 0.75  # a frame's centre lies 1.25 frames in, and a boundary between two centres
     found = spectral_boundaries(features)
