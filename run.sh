@@ -40,6 +40,8 @@ read -ra names <<<"$systems"
 [ ${#names[@]} -gt 0 ] || die "--systems names no system"
 for name in "${names[@]}"; do system_config "$name"; done
 
+for config in "${configs[@]}"; do [ "$config" = --config ] || check_names "$config"; done
+
 own_data=$train$enroll$test
 if [ -z "$corpus" ]; then own_data+=$trials; fi
 [[ ${protocol:+1}${own_data:+1}${corpus:+1} != 11* ]] || die "give only one of --protocol, --corpus and --train"
@@ -47,7 +49,7 @@ if [ -z "$corpus" ]; then own_data+=$trials; fi
 if [ -n "$own_data" ]; then
   [[ -n $train && -n $enroll && -n $test && -n $trials ]] || die "--train, --enroll, --test and --trials go together"
   protocol=$exp/protocol-eval
-  if in_stage 0; then "$recipe/local/link_protocol.sh" "$train" "$enroll" "$test" "$trials" "$protocol"; fi
+  "$recipe/local/link_protocol.sh" --stage "$stage" "$train" "$enroll" "$test" "$trials" "$protocol"
 elif [ -z "$protocol" ]; then
   protocol=$exp/protocol-${corpus:=synthetic}
   if in_stage 0; then

@@ -4,7 +4,7 @@
 # Stages: 0 inputs, 1 against Kaldi's programs, 2 against bob.learn.em, 3 whole systems, 4 other commands, 5 scale.
 # usage: benchmark.sh [options] <protocol> <exp>
 rounds=3      # runs of each side, in turn; the median counts
-long_rounds=1 # the same for what takes minutes
+long_rounds=1 # the same for what takes a minute or more
 bob_python=   # a Python with bob.learn.em; unset, one is set up under <exp>
 stop_stage=5  # skip the work numbered above this
 # shellcheck source=steps/lib.sh
@@ -51,8 +51,10 @@ programs() {
     "$kaldi" mfcc "$audio" "$recipe/conf" "$work/kaldi"
   measure 'features to statistics' ours "${one_core[@]}" "${ours[@]}" accumulate-stats "$ubm" "$train" ark:/dev/null
   measure 'features to statistics' gmm-global-get-post "${one_core[@]}" "$kaldi" posteriors "$ubm/final.dubm" "$train"
-  measure 'features to statistics' 'gmm-gselect, gmm-global-acc-stats' "${one_core[@]}" \
-    "$kaldi" statistics "$ubm/final.dubm" "$train" "$work/kaldi"
+  if [ "$round" -lt "$long_rounds" ]; then
+    measure 'features to statistics' 'gmm-gselect, gmm-global-acc-stats' "${one_core[@]}" \
+      "$kaldi" statistics "$ubm/final.dubm" "$train" "$work/kaldi"
+  fi
   measure 'features to statistics' 'ours, compensated within sessions' "${one_core[@]}" "${ours[@]}" \
     accumulate-stats "$within" "$train" ark:/dev/null
   measure 'compact-model scores of multi1' ours "${one_core[@]}" "${ours[@]}" \

@@ -37,7 +37,7 @@ train_speakers() {
 
 # The paper pools the customers. Where that would let the pooled model hear the tests, it pools the background.
 pool_of() {
-  sat choose-pool "$data/${enrolls[$1]}" "$data/${tests[$1]}" "$protocol/trials/${names[$1]}"
+  quietly choose-pool "$data/${enrolls[$1]}" "$data/${tests[$1]}" "$protocol/trials/${names[$1]}"
 }
 
 train_pool() {

@@ -3,11 +3,21 @@
 
 recipe=${steps%/*}
 
+# check_names FILE: a misspelt setting would run the defaults under another name.
+check_names() {
+  local name
+  while read -r name; do
+    grep -q "^$name=" "$recipe/run.sh" "$steps/lib.sh" "$recipe"/local/{*_system,reproduce_*}.sh ||
+      die "$1 sets $name, which nothing reads; see local/*_system.sh --help"
+  done < <(sed -n 's/^[^a-z#]*\([a-z_0-9]*\)=.*/\1/p' "$1" | grep -vx family)
+}
+
 # system_config NAME: sets "config" to the system's file.
 system_config() {
   config=$system_dir/$1.conf
   [[ -n $system_dir && -f $config ]] || config=$recipe/conf/systems/$1.conf
   [[ -f $config && $1 != */* ]] || die "there is no system '$1'; see $recipe/conf/systems"
+  check_names "$config"
 }
 
 # run_system ACTION NAME: the system's own file wins over any --config.

@@ -23,7 +23,6 @@ session_subspace=full # what U is trained on: full sessions, SECONDS of each, or
 within=false          # add within-session factors
 within_rank=10        # columns of U_W
 boundaries=fixed:10   # their segments: fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER, covering all the data
-retrain_joint=false   # then train U and V again, on statistics less the within-session effects
 scoring='dot'         # dot, cosine or likelihood
 per=utterance         # what a test is: utterance, session or speaker
 norm=zt               # none, z, t, zt, s or as
@@ -46,19 +45,18 @@ read -ra piece_lengths <<<"$piece_seconds"
 background=$data/train
 if [ -n "$piece_seconds" ]; then background=$shared/pieces-${piece_seconds// /-}; fi
 baseline=$ubm/jfa-$speaker_rank-$session_rank-$(digest "${training[@]}" "$posterior_scale" "$piece_seconds")
-with_within=$baseline/within-$within_rank-$(digest "$boundaries")
 
 # The final model, and where its statistics are kept: those without within-session factors need only the UBM.
 jfa=$baseline stats=$plain_stats
 if $within; then
-  jfa=$with_within
-  if $retrain_joint; then jfa=$with_within/retrained; fi
+  jfa=$baseline/within-$within_rank-$(digest "$boundaries")
   stats=$jfa/stats
 fi
 
 plain_stats_of() { step accumulate_stats --posterior-scale "$posterior_scale" "$ubm" "$1" "$plain_stats/${1##*/}"; }
-compensated_stats_of() { step accumulate_stats --boundaries "$boundaries" "$2" "$1" "$2/stats/${1##*/}"; }
-stats_of() { if $within; then compensated_stats_of "$1" "$jfa"; else plain_stats_of "$1"; fi; }
+stats_of() {
+  if $within; then step accumulate_stats --boundaries "$boundaries" "$jfa" "$1" "$stats/${1##*/}"; else plain_stats_of "$1"; fi
+}
 
 matched() { if [ "$1" = full ]; then echo "$baseline"; else echo "$baseline/matched-$1"; fi; }
 
@@ -106,12 +104,7 @@ train() {
   step train_jfa "${training[@]}" --stats-dir "$plain_stats/${background##*/}" "$ubm" "$background" "$baseline"
   if $within; then
     step train_jfa --retrain within --within-rank "$within_rank" --num-iters "$jfa_iters" --boundaries "$boundaries" \
-      "$baseline" "$data/train" "$with_within"
-  fi
-  if $within && $retrain_joint; then
-    compensated_stats_of "$background" "$with_within"
-    step train_jfa "${training[@]}" --retrain 'session speaker' --stats-dir "$with_within/stats/${background##*/}" \
-      "$with_within" "$background" "$jfa"
+      "$baseline" "$data/train" "$jfa"
   fi
   for c in "${!names[@]}"; do
     subspaces_of "$c"
@@ -128,14 +121,13 @@ train() {
 
 stats_of_set() { stats_of "$data/$1"; }
 
-# enrol "MODEL/NAME": a set by speaker, or the cohort by session where score_jfa.sh will look for it.
-enrol() {
-  local model=${1%/*} set=${1##*/}
-  if [ "$set" = "${cohort##*/}" ]; then
-    step enroll_jfa --per session --stats-dir "$stats/$set" "$model" "$cohort" "$model/$set/models"
-  else
-    step enroll_jfa --stats-dir "$stats/$set" "$model" "$data/$set" "$model/models/$set"
-  fi
+# enrol MODEL/SET
+enrol() { step enroll_jfa --stats-dir "$stats/${1##*/}" "${1%/*}" "$data/${1##*/}" "${1%/*}/models/${1##*/}"; }
+
+# Exactly as score_jfa.sh would, so that those side by side all find it done.
+enrol_cohort() {
+  step enroll_jfa --per session --stats-dir "$stats/${cohort##*/}" "${1%/*}/models/${1##*/}" "$cohort" \
+    "${1%/*}/${cohort##*/}/models"
 }
 
 score() {
@@ -154,11 +146,14 @@ case $action in
   enroll)
     each stats_of_set "${enrolls[@]}"
     enrolments=()
+    declare -A one_for_each_model
     for c in "${!names[@]}"; do
       subspaces_of "$c"
-      enrolments+=("$enroll_jfa/${enrolls[c]}" ${cohort:+"$enroll_jfa/${cohort##*/}"})
+      enrolments+=("$enroll_jfa/${enrolls[c]}")
+      one_for_each_model[$enroll_jfa]=$enroll_jfa/${enrolls[c]}
     done
     each enrol "${enrolments[@]}"
+    if [ -n "$cohort" ]; then each enrol_cohort "${one_for_each_model[@]}"; fi
     ;;
   score)
     each stats_of_set "${tests[@]}"

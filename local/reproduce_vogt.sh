@@ -21,7 +21,10 @@ if ! sat list-conditions "--conditions=$conditions" "$protocol" >/dev/null 2>&1;
   quietly copy-data "$features/train" "$protocol/data/train"
   for side in enroll test; do
     quietly copy-data "$features/${!side}" "$protocol/data/${side}_full"
-    for seconds in 20 10; do quietly truncate-data "$features/${!side}" "$protocol/data/${side}_$seconds" $seconds; done
+  done
+  for seconds in 20 10; do
+    quietly truncate-data --per=speaker "$features/$enroll" "$protocol/data/enroll_$seconds" $seconds
+    quietly truncate-data "$features/$test" "$protocol/data/test_$seconds" $seconds
   done
   for name in $conditions; do
     ln -sf "$source/trials/$first" "$protocol/trials/$name"

@@ -53,30 +53,32 @@ if [ "$vad" != vad ]; then view=$front_end-$vad; fi
 data=$exp/data/$view
 shared=$exp/shared/$view
 
+# features_of SET: what the user supplied is kept, and the rest is made, or made again if its settings have changed.
+features_of() {
+  local source=$protocol/data/$1 plain=$exp/data/$front_end/$1 has_features=false has_vad=false dropped=vad.scp
+  if [ -f "$source/feats.scp" ]; then has_features=true; fi
+  if [ -f "$source/vad.scp" ]; then has_vad=true dropped=; fi
+  if $has_features && $has_vad; then
+    quietly copy-data "$source" "$data/$1"
+    return
+  fi
+  quietly copy-data "$source" "$plain"
+  step make_features --keep-features $has_features --keep-vad $has_vad --feature-type "$type" "--$type-config" "$settings" \
+    --vad-config "$recipe/conf/vad.conf" "$plain" "$exp/features/$front_end/log" "$exp/features/$front_end"
+  if [ "$view" != "$front_end" ]; then # the same features with another VAD
+    quietly copy-data "--without=$dropped" "$plain" "$data/$1"
+    step make_features --keep-features true --keep-vad $has_vad --vad-config "$recipe/conf/$vad.conf" \
+      "$data/$1" "$exp/features/$view/log" "$exp/features/$view"
+  fi
+}
+
 make_features() {
-  local type=mfcc config=$exp/conf/$front_end.conf plain=$exp/data/$front_end rate dropped
+  local type=mfcc settings=$exp/features/$front_end/front_end.conf rate
   if [[ $front_end == lpcc* ]]; then type=lpcc; fi
   need "$recipe/conf/$front_end.conf" "$recipe/conf/$vad.conf"
   rate=$(sat choose-rate "$protocol/data/train")
-  mkdir -p "$exp/conf"
-  { echo "--sample-frequency=$rate"; sed $'1s/^\xef\xbb\xbf//' "$recipe/conf/$front_end.conf"; } >"$config"
-  features_of() {
-    local set=$1
-    if [[ -f $protocol/data/$set/feats.scp && -f $protocol/data/$set/vad.scp ]]; then
-      quietly copy-data "$protocol/data/$set" "$data/$set"
-      return
-    fi
-    quietly copy-data "$protocol/data/$set" "$plain/$set"
-    step make_features --keep-features true --feature-type $type "--$type-config" "$config" \
-      --vad-config "$recipe/conf/vad.conf" "$plain/$set" "$exp/features/$front_end/log" "$exp/features/$front_end"
-    if [ "$data" != "$plain" ]; then # the same features with another VAD, unless the user gave one
-      dropped=vad.scp
-      if [ -f "$protocol/data/$set/vad.scp" ]; then dropped=; fi
-      quietly copy-data "--without=$dropped" "$plain/$set" "$data/$set"
-      step make_features --keep-features true --vad-config "$recipe/conf/$vad.conf" \
-        "$data/$set" "$exp/features/$view/log" "$exp/features/$view"
-    fi
-  }
+  mkdir -p "${settings%/*}"
+  { echo "--sample-frequency=$rate"; sed $'1s/^\xef\xbb\xbf//' "$recipe/conf/$front_end.conf"; } >"$settings"
   features_of train
   each features_of "${enrolls[@]}" "${tests[@]}"
 }

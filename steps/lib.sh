@@ -56,9 +56,10 @@ sat() { "$python" -m pykaldi_sat "$@"; }
 # --- Options
 
 header=$(sed '/lib\.sh"$/,$d' "$0")
-option_names=()
+option_names=() switches=()
 while IFS= read -r line; do
   if [[ $line =~ ^([a-z_0-9]+)= ]]; then option_names+=("${BASH_REMATCH[1]}"); fi
+  if [[ $line =~ ^([a-z_0-9]+)=(true|false)\  ]]; then switches+=("${BASH_REMATCH[1]}"); fi
   if [[ $line == '# usage: '* ]]; then usage_line=$line num_arguments=${line//[^<]/}; fi
 done <<<"$header"
 
@@ -88,7 +89,6 @@ set_option() {
   _name=${_name//-/_}
   [[ $1 != *=* ]] || die "write '${1%%=*} ${1#*=}': scripts take an option's value as the next word"
   [[ " nj cmd stage ${option_names[*]:-} " == *" $_name "* ]] || die "there is no option $1; see --help"
-  [[ ${!_name} != true && ${!_name} != false || $2 == true || $2 == false ]] || die "$1 takes true or false, not '$2'"
   printf -v "$_name" %s "$2"
 }
 
@@ -101,6 +101,9 @@ while [[ $# -gt 0 && ($1 == --* || $1 == -h) ]]; do
   shift 2
 done
 for ((i = 0; i < ${#given[@]}; i += 2)); do set_option "${given[i]}" "${given[i + 1]}"; done
+for i in "${switches[@]}"; do # scripts run them as commands
+  [[ ${!i} == true || ${!i} == false ]] || die "--${i//_/-} takes true or false, not '${!i}'"
+done
 
 if [[ $# -lt ${#num_arguments} || ($# -gt ${#num_arguments} && $usage_line != *...) ]]; then
   usage >&2
@@ -193,6 +196,10 @@ begin() {
   local _dir=$1 _name _now
   shift
   need "$@"
+  for _name; do
+    [[ ! $_dir/info.json -ef $_name && ! $_dir/info.json -ef $_name/info.json && ! $_dir/final.dubm -ef $_name ]] ||
+      die "$_dir holds one of this step's inputs; give a new directory"
+  done
   : "${log_dir:=$_dir/log}" "${stamp:=$_dir/.${step%.sh}}"
   local _inputs=("$@")
   for _name in "${option_names[@]}"; do _inputs+=("$_name=${!_name}"); done

@@ -7,7 +7,7 @@ lpcc_config=        # the same for LPC cepstra; unset, conf/lpcc.conf if there i
 vad_config=         # the same for voice activity; unset, conf/vad.conf if there is one
 compress=false      # store features in Kaldi's lossy form
 keep_features=false # keep a feats.scp that was made elsewhere, and add only what is missing
-keep_vad=true       # keep a vad.scp that was made elsewhere, such as the clean one of augmented data
+keep_vad=           # true keeps a vad.scp made elsewhere; unset, unless --vad-config replaces it along with its features
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/lib.sh"
 data=$1 log_dir=$2 dir=$3
@@ -20,6 +20,7 @@ case $feature_type in
   *) die "--feature-type must be mfcc or lpcc, not '$feature_type'" ;;
 esac
 if [[ -z $cepstra_config && -f conf/$feature_type.conf ]]; then cepstra_config=conf/$feature_type.conf; fi
+asked_for_vad=$vad_config
 if [[ -z $vad_config && -f conf/vad.conf ]]; then vad_config=conf/vad.conf; fi
 absolute cepstra_config vad_config
 
@@ -31,20 +32,28 @@ name=${data##*/}_$(cksum <<<"$data" | cut -d ' ' -f 1)
 stamp=$dir/.$name
 is_foreign() { [ -f "$data/$1.scp" ] && ! grep -qF "/$1_$name." "$data/$1.scp"; }
 
+# Augmented data brings the clean VAD and no features. A VAD of its noisy audio would call everything speech.
+[[ $keep_vad =~ ^(|true|false)$ ]] || die "--keep-vad takes true or false, not '$keep_vad'"
+if [[ -z $keep_vad && -n $asked_for_vad ]] && is_foreign feats && ! $keep_features; then keep_vad=false; fi
+vad_is_kept=false
+if is_foreign vad && ${keep_vad:-true}; then vad_is_kept=true; fi
+if $vad_is_kept && [ -z "$keep_vad" ]; then say "keeping $data/vad.scp; --keep-vad false computes it anew"; fi
+
+outputs=("$data/utt2num_frames")
 if $keep_features && is_foreign feats; then
-  if is_foreign vad && $keep_vad; then exit 0; fi
-  outputs=() inputs=("$data/feats.scp")
+  if $vad_is_kept; then exit 0; fi
+  inputs=("$data/feats.scp")
   command=(compute-vad "scp:$data/feats.scp" "ark,scp:$dir/vad_$name.JOB.ark,$dir/vad_$name.JOB.scp")
   tables=(vad)
 else
-  outputs=("$data/feats.scp" "$data/utt2num_frames") inputs=("$data/wav.scp" "$cepstra_config")
+  inputs=("$data/wav.scp" "$cepstra_config")
   command=("compute-$feature_type" "--config=$cepstra_config" "--compress=$compress" "scp:$data/wav.scp"
-    "ark,scp:$dir/feats_$name.JOB.ark,$dir/feats_$name.JOB.scp" "--write-num-frames=$dir/frames_$name.JOB")
+    "ark,scp:$dir/feats_$name.JOB.ark,$dir/feats_$name.JOB.scp")
   tables=(feats)
   if [ -f "$data/segments" ]; then
     inputs+=("$data/segments") command+=("--segments=$data/segments")
   fi
-  if ! { is_foreign vad && $keep_vad; }; then
+  if ! $vad_is_kept; then
     tables+=(vad) command+=("--write-vad=ark,scp:$dir/vad_$name.JOB.ark,$dir/vad_$name.JOB.scp")
   fi
 fi
@@ -55,9 +64,10 @@ for table in "${tables[@]}"; do
   if is_foreign "$table"; then mkdir -p "$data/.backup" && cp "$data/$table.scp" "$data/.backup/"; fi
 done
 
+option_names=(feature_type compress) # the files count by their content, and the rest by what they led to
 label=$data leftovers=$dir/.feats_$name # other data may be writing here too
 begin "$dir" "${inputs[@]}" "$vad_config"
-run_all "features_$name" "${command[@]}" "--config=$vad_config"
-if [ "${tables[0]}" = feats ]; then merge "$data/utt2num_frames" "$dir/frames_$name"; fi
+run_all "features_$name" "${command[@]}" "--config=$vad_config" "--write-num-frames=$dir/frames_$name.JOB"
+merge "$data/utt2num_frames" "$dir/frames_$name"
 for table in "${tables[@]}"; do merge "$data/$table.scp" "$dir/${table}_$name" .scp; done
 finish

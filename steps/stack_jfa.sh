@@ -5,7 +5,6 @@
 . "$(dirname "$0")/lib.sh"
 first=$1 second=$2 dir=$3
 absolute first second dir
-[[ ! $first -ef $dir && ! $second -ef $dir ]] || die "$dir is one of the models to stack; give a new directory"
 
 outputs=("$dir/final.jfa")
 begin "$dir" "$first" "$second"

@@ -23,7 +23,7 @@ base=$1 data=$2 dir=$3
 absolute base data dir stats_dir utt2session
 whole_numbers speaker_rank session_rank within_rank num_iters
 need "$base" "$data"
-[ ! "$base" -ef "$dir" ] || die "$dir is the directory of the UBM itself; give a new one"
+[ ! "$base" -ef "$dir" ] || die "$dir holds one of this step's inputs; give a new directory"
 [[ $retrain =~ ^(speaker|session|within| )*$ ]] || die "--retrain takes speaker, session and within, not '$retrain'"
 [[ -z $retrain || -f $base/final.jfa ]] || die "--retrain needs a JFA model in $base"
 [[ -n $retrain || ! -f $base/final.jfa ]] || die "$base holds a JFA model; give its UBM's directory, or --retrain"

@@ -71,7 +71,7 @@ def test_own_data_is_only_read_and_work_is_shared_and_kept(lab, run):
     assert run(*words, "--trials", lab.trials).stderr == ""
 
     labelled = scores_in("exp/isv/eval/scores")
-    assert "scored but not evaluated" in run(*words, "--trials", "unlabelled", "--stage", 0).stderr
+    assert "scored but not evaluated" in run(*words, "--trials", "unlabelled", "--stage", 4).stderr
     assert scores_in("exp/isv/eval/scores") == labelled
     assert state_of(lab.protocol) == before
 
@@ -93,10 +93,13 @@ def test_the_best_systems_run_and_best_is_calibrated(lab, run):
         (["--train", "a"], "go together"),
         (["--train", "a", "--protocol", "b"], "only one of"),
         (["--corpus", "folder"], "needs a --corpus-dir"),
+        (["--config", ROOT / "conf/systems/jfa.conf", "--config", "typo.conf"], "sets ubm_guass, which nothing reads"),
+        (["--stage", 4, "--train", ".", "--enroll", ".", "--test", ".", "--trials", "."], "leave --stage out"),
         (["--protocol", "nowhere"], "nowhere/conditions: No such file"),
     ],
 )
 def test_bad_command_lines(run, words, message):
+    write_lines("typo.conf", ["ubm_guass=4"])
     assert message in run(*words, fails=True).stderr
 
 
@@ -111,7 +114,7 @@ def test_a_comparison_finds_the_people_and_pairs_its_draws(lab, random):
     sat("copy-data", lab.enroll, "protocol/data/enroll")
     sat("copy-data", lab.test, "protocol/data/test")
     Path("protocol/data/test/utt2spk").unlink()  # tests need no labels: target trials tell who speaks
-    Path("protocol/data/train").mkdir()
+    sat("copy-data", lab.train, "protocol/data/train")
     lines = lab.trials.read_text().splitlines()
     write_lines("protocol/trials/eval", lines)
     write_lines("protocol/conditions", ["eval enroll test"])

@@ -126,12 +126,12 @@ def report(timings: str) -> None:
     for work, sides in runs.items():
         seconds, memory = summary(sides["ours"])
         peers = {side: summary(own) for side, own in sides.items() if side != "ours"}
-        ours = [len(sides["ours"]), f"{seconds:.2f}", memory]
+        ours = [f"{seconds:.2f}", memory]
         races += [
-            [work, side, *ours, f"{theirs:.2f}", peak, f"{theirs / seconds:.2f}"]
+            [work, side, len(sides[side]), *ours, f"{theirs:.2f}", peak, f"{theirs / seconds:.2f}"]
             for side, (theirs, peak) in peers.items()
         ]
-        alone += [] if peers else [[work, *ours]]
+        alone += [] if peers else [[work, len(sides["ours"]), *ours]]
     print(table(["work", "peer", "runs", "our s", "our MB", "peer's s", "peer's MB", "ratio"], races), end="\n\n")
     print(table(["work", "runs", "s", "MB"], alone), end="\n\n")
 

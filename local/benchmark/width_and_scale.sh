@@ -62,7 +62,7 @@ scale() {
   measure "$count trials evaluated" ours "$steps/evaluate.sh" "$dir/trials" "$dir/scores"
 
   tool write_hour "$protocol/data/train" "$dir/hour"
-  anew 'features of a one-hour recording' ours make_features --mfcc-config "$exp/run/conf/mfcc.conf" \
+  anew 'features of a one-hour recording' ours make_features --mfcc-config "$exp/run/features/mfcc/front_end.conf" \
     --vad-config "$recipe/conf/vad.conf" "$dir/hour" "$dir/log" "$dir/features"
   anew 'its statistics, compensated within the session' ours accumulate_stats "$within" "$dir/hour" "$dir/stats"
   rm -r "$dir"

@@ -1,10 +1,10 @@
-"""Keep the first so many seconds of active speech of each utterance, as Vogt et al. do. Keys stay the same."""
+"""Keep the first so many seconds of active speech of each utterance, session or speaker. Keys stay the same."""
 
 from pathlib import Path
 
-from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.kaldi.data_dir import DataDir, Per
 from pykaldi_sat.pipeline.data_copies import truncate_data
 
 
-def run(data: Path, new_data: Path, seconds: float, *, utt2session: Path | None = None) -> None:
-    truncate_data(DataDir(data, utt2session, labelled=False), new_data, seconds)
+def run(data: Path, new_data: Path, seconds: float, *, per: Per = "utterance", utt2session: Path | None = None) -> None:
+    truncate_data(DataDir(data, utt2session, labelled=False), new_data, seconds, per)

@@ -36,7 +36,7 @@ def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Path) -> bool
 
     enroll, test = DataDir(enroll_path), DataDir(test_path, labelled=False)
     named = set(read_trials(trials).tests)
-    tested = [key for key, speaker in test.utt2spk.items() if key in named or speaker in named]
+    tested = [key for key, speaker in test.utt2spk.items() if named & {key, speaker, test.utt2session[key]}]
     is_apart = sources(enroll, enroll.utterances).isdisjoint(sources(test, tested))
     return is_apart and len(set(enroll.utt2spk.values())) >= _FEWEST_TO_POOL
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.protocol import Condition, read_conditions
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map
@@ -64,22 +65,30 @@ class Comparison:
     def people(self) -> dict[tuple[str, str], int]:
         """A number for each (set, speaker label). Labels are one person if a recording or a target trial joins them."""
         nodes = defaultdict[tuple[str, str], int](count().__next__)
-        links = [
+        recorded = [
             (nodes[name, speaker], nodes["", data.segments[key].recording])
             for name, data in sorted(self.data.items())
             for key, speaker in data.utt2spk.items()
         ]
+        pairs = []
         for condition in self.conditions.values():
             trials = self.trials[condition.name]
             models, tests = (np.array([nodes[label] for label in side]) for side in self._labels(condition, trials))
-            targets = trials.is_target
-            links += zip(models[trials.model_ids[targets]], tests[trials.test_ids[targets]], strict=True)
-        graph = sparse.coo_array((np.ones(len(links)), tuple(np.array(links).T)), (len(nodes), len(nodes)))
-        numbers = connected_components(graph, directed=False)[1]
+            pairs.append(np.column_stack([models[trials.model_ids], tests[trials.test_ids], trials.is_target]))
+        first, second, is_target = np.concatenate(pairs).T
+        same = np.column_stack([first, second])[is_target == 1]
+        for links in (np.vstack([same, recorded]), same):
+            graph = sparse.coo_array((np.ones(len(links)), tuple(links.T)), (len(nodes), len(nodes)))
+            numbers = connected_components(graph, directed=False)[1]
+            if not (numbers[first] == numbers[second])[is_target == 0].any():  # or else people share recordings
+                break
         return {label: int(numbers[node]) for label, node in nodes.items()}
 
     def _labels(self, condition: Condition, trials: Trials) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
         speakers = self.data[condition.test].utt2spk
+        require(
+            speakers.keys() >= set(trials.tests), f"{trials.source} must name utterances as its tests to be compared"
+        )
         return [(condition.enroll, key) for key in trials.models], [
             (condition.test, speakers[key]) for key in trials.tests
         ]
@@ -105,7 +114,7 @@ class Comparison:
                 enrolled[speaker].add(self.books.get(sessions[key], sessions[key]))
             sessions = self.data[condition.test].session_names
             for trial in np.flatnonzero(trials.is_target):
-                book = self.books.get(sessions[trials.tests[trials.test_ids[trial]]])
+                book = self.books.get(sessions.get(test := trials.tests[trials.test_ids[trial]], test))
                 kept[trial] = (book in enrolled[trials.models[trials.model_ids[trial]]]) == (targets == "same book")
         return kept
 

@@ -43,7 +43,8 @@ def read_conditions(protocol: Path, wanted: Sequence[str] = ()) -> list[Conditio
         require(name != "models", f"{path}: each system has a folder called models; rename that condition")
         for word in (name, *rows[name]):
             require("/" not in word and not word.startswith("."), f"{path}: {word} cannot name a folder; rename it")
-        for needed in (protocol / "trials" / name, *(protocol / "data" / own for own in ("train", *rows[name]))):
+        speakers = (protocol / "data" / own / "utt2spk" for own in ("train", rows[name][0]))
+        for needed in (protocol / "trials" / name, protocol / "data" / rows[name][1], *speakers):
             require(needed.exists(), f"{needed} does not exist, and the condition {name} needs it")
         conditions.append(Condition(name, *rows[name]))
     return conditions

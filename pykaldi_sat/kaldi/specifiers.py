@@ -1,5 +1,6 @@
 """The syntax of rspecifiers, wspecifiers and scp entries."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
@@ -77,4 +78,5 @@ def files_named_in(script: str | Path) -> list[Path]:
 
 def _pipe_words(command: str) -> list[str]:
     quoted = [single or double for single, double in re.findall(r"""'([^']*)'|"([^"]*)\"""", command)]
-    return quoted + re.split(r"""[\s|'"=:]+""", command)
+    words = re.split(r"""[\s|'"=:]+""", command)
+    return quoted + words + [name for word in words if glob.has_magic(word) for name in glob.glob(word)]  # noqa: PTH207

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pykaldi_sat.errors import require
-from pykaldi_sat.kaldi.data_dir import DataDir, Unit, read_sexes, write_speakers
+from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit, read_sexes, write_speakers
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_lines, read_map, split_fields, to_text, write_lines, write_map
 from pykaldi_sat.pipeline.boundaries import read_origins
@@ -20,7 +20,7 @@ from pykaldi_sat.pipeline.front_ends import frame_seconds
 
 log = logging.getLogger(__name__)
 
-_UTTERANCE_TABLES = ("feats.scp", "vad.scp", "segments", "utt2session", "utt2uniq", "utt2source", "utt2num_frames")
+_UTTERANCE_TABLES = ("feats.scp", "vad.scp", "segments", "utt2session", "utt2uniq", "utt2source")
 _RECORDING_TABLES = ("wav.scp", "reco2file_and_channel")
 _SETTINGS = ("frame_shift", "conf/mfcc.conf")
 
@@ -69,7 +69,7 @@ def copy_data(
     utt2spk = {key: data.utt2spk[key] for key in utterances or data.utterances}
     tables: dict[str, Mapping[str, object]] = {}
     for name in _UTTERANCE_TABLES:
-        if data.has(name) and name not in without and (name != "utt2num_frames" or data.has("feats.scp")):
+        if data.has(name) and name not in without:
             tables[name] = {key: value for key, value in read_map(data.path / name).items() if key in utt2spk}
     if "segments" in tables:
         tables["segments"] = {key: " ".join(split_fields(str(row))) for key, row in tables["segments"].items()}
@@ -144,13 +144,13 @@ def frames_in(data: DataDir, seconds: float) -> int:
     return frames
 
 
-def truncate_data(data: DataDir, target: Path, seconds: float) -> None:
+def truncate_data(data: DataDir, target: Path, seconds: float, per: Per) -> None:
     """Keys stay as they are, so trial lists still apply."""
     vad, size, pieces = VadReader(data), frames_in(data, seconds), {}
-    for key, speaker in data.utt2spk.items():
-        length = len(vad.voiced(key))
-        (piece,), _ = next(cut(vad.voiced, [key], [size]), ([Piece(key, 0, length, length)], 0))
-        pieces[key] = piece, speaker, data.utt2session[key]
+    for unit in data.units(per).values():
+        first, length = unit.utterances[0], len(vad.voiced(unit.utterances[0]))
+        stretch, _ = next(cut(vad.voiced, unit.utterances, [size]), ([Piece(first, 0, length, length)], 0))
+        pieces.update({piece.utterance: (piece, unit.speaker, data.utt2session[piece.utterance]) for piece in stretch})
     write_pieces(data, target, pieces)
 
 

@@ -15,7 +15,6 @@ _READ_FROM_DIRECTORIES = (
     *("utt2spk", "utt2session", "utt2uniq", "utt2source", "segments", "reco2file_and_channel"),
     *("spk2gender", "spk2person"),
 )
-_LARGEST_READ = 1 << 26
 
 
 def file_state(path: Path) -> str:
@@ -39,9 +38,13 @@ def _parts(word: str) -> Iterator[bytes]:
     if os.path.isdir(value) and not name:  # noqa: PTH112 (it may be too long for Path)
         files = [Path(value, table) for table in _READ_FROM_DIRECTORIES if Path(value, table).is_file()]
     else:
-        files = files_named_by([value, value.partition(":")[2]])
+        files = files_named_by([value, value.partition(":")[2], value.split(":", 2)[-1]])
     for path in files:
         yield path.name.encode(errors="surrogateescape")
-        yield path.read_bytes() if path.stat().st_size <= _LARGEST_READ else file_state(path).encode()
+        if path.suffix in (".ark", ".gz"):
+            yield file_state(path).encode()
+        else:
+            with path.open("rb") as stream:
+                yield hashlib.file_digest(stream, "sha256").digest()
         if path.suffix == ".scp":
             yield " ".join(map(file_state, files_named_in(path))).encode()

@@ -1,5 +1,6 @@
 """The voiced, processed frames of a data directory, checked against what a model was trained on."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,6 +13,8 @@ from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.tables import Script
 from pykaldi_sat.pipeline.front_ends import FrontEnd, check_same, front_end_of
+
+log = logging.getLogger(__name__)
 
 Segmenter = Callable[[str, np.ndarray, np.ndarray], np.ndarray]  # key, raw features, voiced: a label for each frame
 
@@ -92,7 +95,14 @@ class FrameReader:
     def __init__(self, data: DataDir, spec: FeatureSpec, segmenter: Segmenter | None = None) -> None:
         self._features, self._vad = _table(data, "feats.scp", Decoder.matrix), VadReader(data)
         self._spec, self._segmenter = spec, segmenter
-        check_same(spec.front_end, spec.source, front_end_of(data.path, self._features.entries.values()), data.path)
+        front_end = front_end_of(data.path, self._features.entries.values())
+        check_same(spec.front_end, spec.source, front_end, data.path)
+        if bool(spec.front_end) != bool(front_end):
+            log.warning(
+                "only one of %s and %s records its front end (conf/mfcc.conf); make sure they agree",
+                spec.source,
+                data.path,
+            )
 
     def raw(self, key: str) -> np.ndarray:
         features, where = self._features[key], f"{self._features.name}: {key}"

@@ -32,6 +32,8 @@ def test_truncation_counts_active_speech_and_keeps_the_keys():
     sat("truncate-data", numbered(), "short", 0.9)
     expected = {"a-1-x": odd(0, 180), "a-1-y": odd(300, 460), "a-2-x": odd(1000, 1050), "b-1-x": odd(2000, 2180)}
     assert voiced_frames("short", "utterance") == expected
+    sat("truncate-data", "--per=speaker", "data", "short", 1.8)
+    assert voiced_frames("short", "speaker") == {"a": odd(0, 360), "b": odd(2000, 2360)}
 
 
 def test_pieces_run_across_utterances_and_can_be_cut_again():

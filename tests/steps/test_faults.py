@@ -16,6 +16,7 @@ import pytest
 from support import ENVIRONMENT, ROOT, load, sat, scores_in, script, step, write_data
 
 from pykaldi_sat.kaldi.text import read_map, write_map
+from pykaldi_sat.pipeline.fingerprint import fingerprint
 from pykaldi_sat.pipeline.model_dir import read_hmm
 
 SMALL = ["--speaker-rank", 4, "--session-rank", 3, "--num-iters", 2]
@@ -52,11 +53,13 @@ def test_every_script_explains_itself(path):
         (["--plot", "no", "a", "b"], "takes true or false"),
         (["--nj", "a[$(touch ran)]", "a", "b"], "--nj takes a whole number"),
         (["--config", ROOT / "conf/mfcc.conf", "a", "b"], "give it to --mfcc-config"),
+        (["--config", "yes.conf", "a", "b"], "--plot takes true or false, not 'yes'"),
         (["a"], "expected 2 argument(s)"),
         (["a", "b"], "/a does not exist"),
     ],
 )
 def test_bad_command_lines(words, message):
+    Path("yes.conf").write_text("plot=yes\n")
     assert message in step("evaluate", *words, fails=True)
     assert not Path("ran").exists()
 
@@ -137,6 +140,21 @@ def test_after_sigkill_the_same_command_gives_the_same_model(lab, moment):
     assert not Path("jfa/final.jfa").exists()
     step("train_jfa", *words)
     assert Path("jfa/final.jfa").read_bytes() == (lab.jfa / "final.jfa").read_bytes()
+
+
+@pytest.mark.parametrize("value", ["ali:ark:a.1.txt", "ali:ark:cat a.*.txt |", "scp:a.scp", "ctm:a.1.txt"])
+def test_files_that_an_option_names_count_as_inputs(value):
+    Path("a.scp").write_text("key a.1.txt:3\n")
+    digests = set()
+    for content in ("first", "second"):
+        Path("a.1.txt").write_text(content)
+        digests.add(fingerprint([f"option={value}"]))
+    assert len(digests) == 2
+
+
+def test_a_step_does_not_write_over_its_own_model(lab):
+    shutil.copytree(lab.ubm, "ubm")
+    assert "holds one of this step's inputs" in step("accumulate_stats", "ubm", lab.test, "ubm", fails=True)
 
 
 def test_a_stage_resumes_only_the_same_work(lab):

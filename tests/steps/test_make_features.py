@@ -50,6 +50,10 @@ def test_a_vad_from_elsewhere_is_kept_and_features_are_on_request(data):
     assert read_map(copy / ".backup/feats.scp") == read_map(data / "feats.scp")
     assert (load("scp:data/feats.scp")["a"].shape[1], load(f"scp:{copy}/feats.scp")["a"].shape[1]) == (13, 20)
 
+    again = shutil.copytree(data, Path("again"))
+    make(again, "--vad-config", ROOT / "conf/vad_off.conf")
+    assert load("scp:again/vad.scp")["a"].all()
+
     sat("copy-data", "--without=vad.scp", data, "bare")
     make("bare", "--keep-features", "true")
     assert read_map("bare/feats.scp") == read_map(data / "feats.scp")
