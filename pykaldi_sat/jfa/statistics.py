@@ -40,8 +40,11 @@ class Stats:
         """Adds up neighbouring groups, `sizes[i]` of them into group i."""
         if len(sizes) == len(self):
             return self
-        members = np.eye(len(sizes), dtype=np.float32).repeat(sizes, axis=1)
-        return Stats(members @ self.counts, np.tensordot(members, self.first, 1))
+        starts = sizes.cumsum() - sizes
+        first = self.first[starts]
+        for group in np.flatnonzero(sizes > 1):  # NumPy's reduceat is slow on rows this long
+            self.first[starts[group] : starts[group] + sizes[group]].sum(axis=0, out=first[group])
+        return Stats(np.add.reduceat(self.counts, starts), first)
 
     def frames(self, sizes: np.ndarray) -> np.ndarray:
         """The frames in each group that `summed` would give."""

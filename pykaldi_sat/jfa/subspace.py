@@ -56,7 +56,7 @@ class Subspace:
     @classmethod
     def random(cls, ubm: DiagGmm, rank: int, seed: int = 0) -> "Subspace":
         noise = np.random.default_rng(seed).standard_normal((*ubm.means.shape, rank), np.float32)
-        return cls(noise * (_FIRST_DEVIATION / max(rank, 1) ** 0.5))
+        return cls(np.multiply(noise, _FIRST_DEVIATION / max(rank, 1) ** 0.5, out=noise))
 
     @property
     def rank(self) -> int:
@@ -73,13 +73,15 @@ class Subspace:
         if rows.shape[2] == 1:
             grams = _unpack(rows[..., 0] @ self._products, self.rank)
         else:
-            grams = np.array([np.tensordot(self.basis * own[..., None], self.basis, ((0, 1), (0, 1))) for own in rows])
+            grams = np.array([np.tensordot(self.basis * own[..., None], self.basis, ((0, 1), (0, 1))) for own in rows], float)
         return grams.reshape(*counts.shape[:-2], self.rank, self.rank)
 
     def precisions(self, counts: Any) -> np.ndarray:
         """(G, R, R) of the factors' posterior. `counts` is (G, C), dense or sparse, or (G, C, D)."""
         grams = self.gram(counts) if counts.ndim == 3 else _unpack(counts @ self._products, self.rank)
-        return grams + np.eye(self.rank)
+        diagonal = np.arange(self.rank)
+        grams[:, diagonal, diagonal] += 1
+        return grams
 
     def factors(self, groups: Groups) -> np.ndarray:
         """Posterior means (G, R)"""
@@ -97,6 +99,14 @@ class Subspace:
     def offsets(self, factors: np.ndarray) -> np.ndarray:
         """(G, R) to (G, C, D)"""
         return np.tensordot(factors, self.basis, (1, 2))
+
+    def summed_variances(self, covariances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(C, D): the variance of each group's offsets, from its factors' (G, R, R), summed by weights (G, C, D or 1)."""
+        if weights.shape[2] > 1:
+            pairs = zip(covariances.astype(np.float32), weights, strict=True)
+            return np.asarray(sum(weight * np.vecdot(self.basis @ own, self.basis) for own, weight in pairs))
+        pooled = (weights[..., 0].T @ _pack(covariances)).take(_triangle(self.rank)[1], axis=1)
+        return np.vecdot(self.basis @ pooled, self.basis)
 
     def eigenvalues(self) -> np.ndarray:
         """(R,) of the covariance that the subspace spans, largest first"""

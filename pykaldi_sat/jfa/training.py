@@ -14,6 +14,8 @@ from pykaldi_sat.jfa.subspace import Groups, Subspace, SubspaceAccumulator
 
 log = logging.getLogger(__name__)
 
+_SPEAKERS_A_BATCH = 128  # small enough for the allocator to reuse its memory
+
 Part = Literal["speaker", "session", "residual"]
 
 
@@ -36,14 +38,20 @@ class ResidualAccumulator:
         """The E step under the joint posterior of y and z."""
         shrunk, shrinkage = jfa.integrate_residual(speakers)
         factors, covariances, gain = jfa.speaker.posterior(shrunk)
-        rows = jfa.speaker.basis
-        doubt = np.array([np.vecdot(rows @ own.astype(np.float32), rows) for own in covariances])  # variance of V y
         counts, rest = speakers.counts[..., None], speakers.less(jfa.speaker.offsets(factors)).first
-        correlations = jfa.residual * shrinkage * (rest**2 + counts**2 * doubt)
-        self.correlations += correlations.sum(axis=0)
-        self.weighted_moments += (counts * shrinkage * (1 + jfa.residual * correlations)).sum(axis=0)
-        doubled = jfa.residual**2 * shrunk.first * speakers.first + np.log(shrinkage)
-        self.totals += len(factors), counts.sum(), gain + 0.5 * doubled.sum(dtype=np.float64)
+        squares = np.square(rest, out=rest)
+
+        def expected(weights: np.ndarray) -> np.ndarray:
+            """The weighted sum over speakers of E[(f - N V y)^2]."""
+            doubt = jfa.speaker.summed_variances(covariances, weights * counts**2)
+            return np.einsum("gcd,gcd->cd", np.broadcast_to(weights, squares.shape), squares) + doubt
+
+        gains = jfa.residual * shrinkage  # E[z] is this times f - N V y
+        self.correlations += expected(gains)
+        self.weighted_moments += (counts * shrinkage).sum(axis=0) + expected(counts * gains**2)
+        explained = (jfa.residual**2 * np.einsum("gcd,gcd->cd", shrunk.first, speakers.first)).sum(dtype=np.float64)
+        log_determinant = -np.log(shrinkage).mean(axis=2).sum(dtype=np.float64) * jfa.ubm.dimension
+        self.totals += len(factors), counts.sum(), gain + 0.5 * (explained - log_determinant)
 
     def update(self) -> np.ndarray:
         return (self.correlations / np.maximum(self.weighted_moments, 1e-10)).astype(np.float32)
@@ -115,10 +123,11 @@ def train(
     """All in memory. Speaker i has the next `sizes[i]` sessions."""
     jfa = with_random_subspaces(jfa, ranks, sizes.tolist(), parts)
     for part in parts:
-        chosen = np.array([teaches(part, size) for size in sizes])
-        batch = (sessions, sizes) if chosen.all() else (sessions[chosen.repeat(sizes)], sizes[chosen])
+        chosen = np.flatnonzero([teaches(part, size) for size in sizes])
+        owners, groups = np.arange(len(sizes)).repeat(sizes), np.array_split(chosen, 1 + len(chosen) // _SPEAKERS_A_BATCH)
         for _ in range(iterations if part == "residual" or getattr(jfa, part).rank else 0):
-            jfa = update(jfa, part, accumulate(jfa, part, [batch]))
+            batches = ((sessions[np.isin(owners, group)], sizes[group]) for group in groups)
+            jfa = update(jfa, part, accumulate(jfa, part, batches))
     return jfa
 
 
