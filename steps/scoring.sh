@@ -19,8 +19,8 @@ score_trials() {
   begin "$dir" "$model_dir" "$data" "$trials" "$utt2session" "$cohort" "$cohort_models" "$@"
   rm -f "$dir/metrics.json" "$dir/det.png"
   flags per utt2session norm cohort cohort_models by_sex top
-  if [ "$stage" -le 0 ]; then run_all score "${command[@]}" "${flags[@]}" "$data" "$trials" "$dir"; fi
-  if [[ $nj -gt 1 || $stage -gt 0 ]]; then # an only job merges its own scores
+  if [[ $stage -le 0 || $nj -eq 1 ]]; then run_all score "${command[@]}" "${flags[@]}" "$data" "$trials" "$dir"; fi
+  if [ "$nj" -gt 1 ]; then # an only job merges its own scores
     run_one merge merge-scores "${flags[@]}" "--num-parts=$nj" "$model_dir" "$data" "$trials" "$dir"
   fi
   rm -f "$dir"/scores.[0-9]*.ark

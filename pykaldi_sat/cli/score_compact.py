@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pykaldi_sat.pipeline.compact_speakers import CompactScorer
 from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.trial_scoring import ScoringOptions, ScoringPlan, score_shard
+from pykaldi_sat.pipeline.scoring_plan import ScoringOptions, ScoringPlan
+from pykaldi_sat.pipeline.trial_scoring import score_shard
 
 
 def run(

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pykaldi_sat.pipeline.jfa_speakers import JfaScorer, JfaTests
 from pykaldi_sat.pipeline.jobs import Shard
+from pykaldi_sat.pipeline.scoring_plan import ScoringOptions, ScoringPlan
 from pykaldi_sat.pipeline.statistics import Alignment
-from pykaldi_sat.pipeline.trial_scoring import ScoringOptions, ScoringPlan, score_shard
+from pykaldi_sat.pipeline.trial_scoring import score_shard
 
 
 def run(

@@ -73,7 +73,9 @@ class Subspace:
         if rows.shape[2] == 1:
             grams = _unpack(rows[..., 0] @ self._products, self.rank)
         else:
-            grams = np.array([np.tensordot(self.basis * own[..., None], self.basis, ((0, 1), (0, 1))) for own in rows], float)
+            grams = np.array(
+                [np.tensordot(self.basis * own[..., None], self.basis, ((0, 1), (0, 1))) for own in rows], float
+            )
         return grams.reshape(*counts.shape[:-2], self.rank, self.rank)
 
     def precisions(self, counts: Any) -> np.ndarray:

@@ -124,7 +124,10 @@ def train(
     jfa = with_random_subspaces(jfa, ranks, sizes.tolist(), parts)
     for part in parts:
         chosen = np.flatnonzero([teaches(part, size) for size in sizes])
-        owners, groups = np.arange(len(sizes)).repeat(sizes), np.array_split(chosen, 1 + len(chosen) // _SPEAKERS_A_BATCH)
+        owners, groups = (
+            np.arange(len(sizes)).repeat(sizes),
+            np.array_split(chosen, 1 + len(chosen) // _SPEAKERS_A_BATCH),
+        )
         for _ in range(iterations if part == "residual" or getattr(jfa, part).rank else 0):
             batches = ((sessions[np.isin(owners, group)], sizes[group]) for group in groups)
             jfa = update(jfa, part, accumulate(jfa, part, batches))

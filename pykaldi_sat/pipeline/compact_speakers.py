@@ -22,7 +22,8 @@ from pykaldi_sat.pipeline.frames import FeatureSpec, FrameReader
 from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
 from pykaldi_sat.pipeline.model_dir import Info, read_final_hmm
 from pykaldi_sat.pipeline.roster import write_roster
-from pykaldi_sat.pipeline.trial_scoring import Block, ScoringPlan
+from pykaldi_sat.pipeline.scoring_plan import ScoringPlan
+from pykaldi_sat.pipeline.trial_scoring import Block
 
 _SCORES_A_BATCH = 1 << 22  # frames times models
 

@@ -68,7 +68,7 @@ def _table(data: DataDir, name: str, decode: Callable[[Decoder], np.ndarray]) ->
 
 
 def check_finite(features: np.ndarray, where: str) -> np.ndarray:
-    if not np.isfinite(features).all():
+    if np.count_nonzero(np.isfinite(features)) < features.size:
         frame = np.argmin(np.isfinite(features).all(axis=1))
         raise InputError(f"{where}: frame {frame} is NaN or infinite; make its features again, or remove it")
     return features

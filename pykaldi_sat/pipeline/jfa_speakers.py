@@ -18,8 +18,9 @@ from pykaldi_sat.pipeline.jfa_dir import SPEAKERS_KIND, JfaDir, write_jfa
 from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
 from pykaldi_sat.pipeline.model_dir import Info
 from pykaldi_sat.pipeline.roster import write_roster
+from pykaldi_sat.pipeline.scoring_plan import ScoringPlan
 from pykaldi_sat.pipeline.statistics import Alignment, StatsSource, unit_batches
-from pykaldi_sat.pipeline.trial_scoring import Block, ScoringPlan
+from pykaldi_sat.pipeline.trial_scoring import Block
 
 _MODELS_A_BATCH = 256
 
