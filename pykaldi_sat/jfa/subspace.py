@@ -103,7 +103,7 @@ class Subspace:
         return np.tensordot(factors, self.basis, (1, 2))
 
     def summed_variances(self, covariances: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(C, D): the variance of each group's offsets, from its factors' (G, R, R), summed by weights (G, C, D or 1)."""
+        """(C, D): the variances of offsets whose factors have covariances (G, R, R), by weights (G, C, D or 1)."""
         if weights.shape[2] > 1:
             pairs = zip(covariances.astype(np.float32), weights, strict=True)
             return np.asarray(sum(weight * np.vecdot(self.basis @ own, self.basis) for own, weight in pairs))
