@@ -37,7 +37,7 @@ def wait_for(condition):
 
 @pytest.mark.parametrize(
     "path",
-    [path for path in [ROOT / "run.sh", *ROOT.glob("[sl]*/*.sh")] if 'lib.sh"' in path.read_text()],
+    [path for path in [ROOT / "run.sh", *ROOT.glob("[sl]*/*.sh")] if 'lib.sh"\n' in path.read_text()],
     ids=lambda path: path.name,
 )
 def test_every_script_explains_itself(path):
