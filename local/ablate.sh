@@ -16,6 +16,12 @@ compare() {
   quietly compare "--conditions=$1" "$protocol" "$exp" "${systems[@]}"
 }
 
+define best best
+define jfa_best jfa_best
+define jfa_wide jfa_wide
+define fixed_weights best durations=false
+compare 'full-full 20-20 10-10 full-20 full-10 10-2'
+
 define jfa_best jfa_best
 define no_within jfa_best within=false
 compare '10-10 10-2'
@@ -28,6 +34,8 @@ define stepwise jfa_best within=false shrinkage=
 define no_v jfa_best within=false speaker_rank=0
 define whole_sessions jfa_best within=false piece_seconds=
 define sharp_posteriors jfa_best within=false posterior_scale=1
+define usual_vad jfa_best within=false vad=vad
+define sliding_cmn jfa_best within=false cmn_window=300 voiced_cmn=false
 compare '10-10 10-2'
 
 define compact_best compact_best
