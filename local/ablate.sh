@@ -39,8 +39,8 @@ define sliding_cmn jfa_best within=false cmn_window=300 voiced_cmn=false
 compare '10-10 10-2'
 
 define compact_best compact_best
+define plain_ubm compact_best compact_ubm=false
 define test_bias_estimated compact_best scoring=dot
-define one_bias compact_best tied=true session_rank=20
 define no_bias compact_best session_rank=0
-define compact_ubm compact_best compact_ubm=true
+define free_u compact_best tied=false session_rank=40
 compare 'multi1 multi2 multi3'
