@@ -19,7 +19,8 @@ shrinkage=            # infer all factors jointly, with this prior variance; uns
 tied=false            # make U one bias for all Gaussians
 piece_seconds=        # train on pieces of these lengths in turn, such as "4 8 15"; unset, on whole sessions
 jfa_iters=6           # EM passes over each part
-session_subspace=full # what U is trained on: full sessions, SECONDS of each, or each side's length (matched, stacked)
+session_subspace=full # what U is trained on: full sessions, pieces of SECONDS, or each side's length (matched, stacked)
+matched_pieces=0      # such pieces from each session; 0 for all, 1 to truncate as the paper does
 within=false          # add within-session factors
 within_rank=10        # columns of U_W
 boundaries=fixed:10   # their segments: fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER, covering all the data
@@ -58,7 +59,7 @@ stats_of() {
   if $within; then step accumulate_stats --boundaries "$boundaries" "$jfa" "$1" "$stats/${1##*/}"; else plain_stats_of "$1"; fi
 }
 
-matched() { if [ "$1" = full ]; then echo "$baseline"; else echo "$baseline/matched-$1"; fi; }
+matched() { if [ "$1" = full ]; then echo "$baseline"; else echo "$baseline/matched-${matched_pieces}x$1"; fi; }
 
 # subspaces_of CONDITION: sets the lengths of its two sides, and the models that compensate them.
 subspaces_of() {
@@ -71,17 +72,17 @@ subspaces_of() {
   fi
   enroll_jfa=$(matched "$enroll_length") test_jfa=$(matched "$test_length")
   if [[ $session_subspace == stacked && $enroll_length != "$test_length" ]]; then
-    enroll_jfa=$baseline/stacked-$enroll_length-$test_length test_jfa=$enroll_jfa
+    enroll_jfa=$baseline/stacked-${matched_pieces}x$enroll_length-$test_length test_jfa=$enroll_jfa
   fi
 }
 
-# As in the paper, the sessions that trained the baseline's U are truncated, and V and d stay.
+# As in the paper, the sessions that trained the baseline's U are cut, and V and d stay.
 lengths_done=
 train_matched() {
   [[ $1 != full && " $lengths_done " != *" $1 "* ]] || return 0
   lengths_done+=" $1"
-  local pieces=$shared/train-$1
-  quietly cut-data --max-pieces=1 --min-sessions=2 "$data/train" "$pieces" "$1"
+  local pieces=$shared/train-${matched_pieces}x$1
+  quietly cut-data "--max-pieces=$matched_pieces" --min-sessions=2 "$data/train" "$pieces" "$1"
   stats_of "$pieces"
   step train_jfa "${training[@]}" --retrain session --stats-dir "$plain_stats/${pieces##*/}" \
     "$baseline" "$pieces" "$(matched "$1")"

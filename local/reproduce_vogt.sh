@@ -41,6 +41,7 @@ for seconds in 2 4 8 15; do define "u_${seconds}s" jfa session_subspace=$seconds
 run "$protocol" "$exp" --conditions "$conditions" --stop-stage 2
 
 for name in jfa jfa_matched jfa_stacked jfa_within; do define $name $name; done
+define jfa_truncated jfa_matched matched_pieces=1
 define jfa_u60 jfa session_rank=60
 if $variants; then
   define jfa_u0 jfa session_rank=0

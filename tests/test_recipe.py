@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ENVIRONMENT, ROOT, refusal, sat, scores_in, script
+from support import ENVIRONMENT, ROOT, refusal, sat, scores_in, script, write_data
 
 from pykaldi_sat.experiments.comparison import Comparison
 from pykaldi_sat.kaldi.text import write_lines, write_map
@@ -110,6 +110,18 @@ def test_the_pool_is_the_enrolment_unless_that_holds_tested_audio(lab, capsys):
     assert capsys.readouterr().out.split() == ["enroll", "train"]
 
 
+def test_a_matched_length_is_judged_against_the_sessions_that_train_u(capsys):
+    def speech(seconds):
+        return np.zeros((100 * seconds, 1), np.float32)
+
+    write_data("train", {"a-1-0": speech(60), "a-2-0": speech(60)} | {f"{name}-1-0": speech(10) for name in "bcd"})
+    for seconds in (14, 55):
+        write_data(f"test{seconds}", {"e-1-0": speech(seconds)})
+        sat("choose-length", "train", f"test{seconds}")
+    assert capsys.readouterr().out.split() == ["15", "full"]
+    assert "no speaker of test14 has two sessions" in refusal("choose-length", "test14", "test55")
+
+
 def test_a_comparison_finds_the_people_and_pairs_its_draws(lab, random):
     sat("copy-data", lab.enroll, "protocol/data/enroll")
     sat("copy-data", lab.test, "protocol/data/test")
@@ -148,7 +160,7 @@ def test_the_study_of_vogt_et_al(lab, run):
     rows = report_rows("exp")
     (stacked,) = [row for row in rows if row[:2] == ["full-10", "U stacked"]]
     assert float(stacked[2]) < 25 and re.fullmatch(r"[+-][\d.]+ \[[+-][\d.]+, [+-][\d.]+\]", stacked[3])
-    assert sum(row[-1] in ("holds", "fails", "not shown") for row in rows) == 6
+    assert sum(row[-1] in ("holds", "fails", "not shown") for row in rows) == 7
 
 
 def test_the_study_of_matsui_and_aikawa():

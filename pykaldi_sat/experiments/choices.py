@@ -1,10 +1,13 @@
 """Settings that the recipe reads off the data."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from pykaldi_sat.kaldi.data_dir import DataDir, Per
+from pykaldi_sat.errors import require
+from pykaldi_sat.jfa.training import teaches
+from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_map
 from pykaldi_sat.kaldi.trials import read_trials
@@ -41,17 +44,18 @@ def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Path) -> bool
     return is_apart and len(set(enroll.utt2spk.values())) >= _FEWEST_TO_POOL
 
 
-def median_speech_seconds(path: Path, per: Per) -> float:
-    data = DataDir(path, labelled=False)
-    vad, units = VadReader(data), list(data.units(per).values())
-    sample = units[:: 1 + len(units) // _UNITS_TO_MEASURE]
-    return float(np.median([sum(vad.voiced(key).sum() for key in unit.utterances) for unit in sample])) * frame_seconds(
-        path
-    )
+def _median_speech_seconds(data: DataDir, units: Sequence[Unit]) -> float:
+    vad, sample = VadReader(data), units[:: 1 + len(units) // _UNITS_TO_MEASURE]
+    frames = np.median([sum(vad.voiced(key).sum() for key in unit.utterances) for unit in sample])
+    return float(frames) * frame_seconds(data.path)
 
 
-def matched_length(train: Path, data: Path, per: Per) -> int | None:
-    """None if cutting the training sessions to that length would change little."""
-    seconds = max(median_speech_seconds(data, per), _LENGTHS[0])
+def matched_length(train_path: Path, data_path: Path, per: Per) -> int | None:
+    """None if cutting the sessions that train U to that length would change little."""
+    train, data = DataDir(train_path), DataDir(data_path, labelled=False)
+    teachers = {name for name, unit in train.units("speaker").items() if teaches("session", len(unit.sessions))}
+    sessions = [unit for unit in train.units("session").values() if unit.speaker in teachers]
+    require(sessions, f"no speaker of {train_path} has two sessions, so there is no U to match; give utt2session")
+    seconds = max(_median_speech_seconds(data, list(data.units(per).values())), _LENGTHS[0])
     nearest = int(_LENGTHS[np.argmin(abs(np.log(_LENGTHS / seconds)))])
-    return nearest if max(seconds, nearest) < 0.8 * median_speech_seconds(train, "session") else None
+    return nearest if max(seconds, nearest) < 0.8 * _median_speech_seconds(train, sessions) else None

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from matplotlib.ticker import LogLocator
+
 from pykaldi_sat.experiments.comparison import Comparison, Targets
 from pykaldi_sat.experiments.protocol import DURATION_CONDITIONS
 from pykaldi_sat.experiments.results import INTERVAL_NOTE, SYNTHETIC_NOTE, table
@@ -64,6 +66,7 @@ class VogtReport:
         rows = []
         for claim, system, base, conditions in (
             ("Matched U beats U on short utterances", "jfa_matched", "jfa", _SHORT),
+            ("It does so with sessions truncated as in the paper", "jfa_truncated", "jfa", _SHORT),
             ("Within-session factors beat U on short utterances", "jfa_within", "jfa", _SHORT),
             ("They beat ten more session factors there", "jfa_within", "jfa_u60", _SHORT),
             ("Matched U hurts when the lengths differ", "jfa", "jfa_matched", _MIXED),
@@ -85,6 +88,9 @@ class VogtReport:
         ):
             for label, own in values.items():
                 axes.semilogy(range(1, len(own) + 1), own, marker=".", label=label)
+            axes.yaxis.set_major_formatter("{x:g}")  # the usual labels are TeX, which charts leave unread
+            axes.yaxis.set_minor_formatter("")
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         yield "## Figure 1: leading eigenvalues\n\n![Eigenvalues of V, U_I and U_W](figure1.png)"
         yield "In units of the UBM's variances. The paper finds U_W about ten times the other two."
         yield table(
@@ -161,6 +167,7 @@ class VogtReport:
             [
                 ("U", "jfa", "jfa"),
                 ("U matched", "jfa_matched", "jfa"),
+                ("U matched, on truncated sessions", "jfa_truncated", "jfa"),
                 ("U stacked", "jfa_stacked", "jfa"),
                 ("no U", "jfa_u0", "jfa"),
                 ("U, with d by EM on speakers kept apart", "jfa_d_em", "jfa"),
