@@ -114,9 +114,10 @@ def test_a_matched_length_is_judged_against_the_sessions_that_train_u(capsys):
     def speech(seconds):
         return np.zeros((100 * seconds, 1), np.float32)
 
-    write_data("train", {"a-1-0": speech(60), "a-2-0": speech(60)} | {f"{name}-1-0": speech(10) for name in "bcd"})
+    once = {f"{name}-1-0": speech(10) for name in "bcd"}
+    write_data(Path("train"), {"a-1-0": speech(60), "a-2-0": speech(60)} | once)
     for seconds in (14, 55):
-        write_data(f"test{seconds}", {"e-1-0": speech(seconds)})
+        write_data(Path(f"test{seconds}"), {"e-1-0": speech(seconds)})
         sat("choose-length", "train", f"test{seconds}")
     assert capsys.readouterr().out.split() == ["15", "full"]
     assert "no speaker of test14 has two sessions" in refusal("choose-length", "test14", "test55")
