@@ -80,7 +80,7 @@ if start 2; then
     "$bob_python" -m pip install --quiet bob.learn.em==3.3.1 'scikit-learn<1.6'
   fi
   tool export_sessions "$ubm" "$train" "$ubm/stats-1/train/stats.scp" "$work/sessions.npz"
-  repeat "$long_rounds" em_passes
+  repeat "$rounds" em_passes
 fi
 
 whole_systems() {
@@ -104,7 +104,7 @@ fi
 
 # shellcheck source=local/benchmark/width_and_scale.sh
 . "$here/width_and_scale.sh"
-if start 4; then repeat "$long_rounds" width; fi
+if start 4; then repeat "$rounds" width; fi
 if start 5; then scale; fi
 
 cat "$exp"/timings.? >"$work/timings"

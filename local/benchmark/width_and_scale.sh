@@ -25,12 +25,16 @@ width() {
   measure '1,000 bootstrap draws over nine conditions' ours "${ours[@]}" compare "$protocol" "$work/whole" jfa_within
 }
 
+one_job_and_all() {
+  anew 'statistics of train' ours accumulate_stats "$ubm" "$train" "$work/out"
+  anew 'statistics of train' 'ours, one job' accumulate_stats --nj 1 "$ubm" "$train" "$work/out"
+}
+
 scale() {
   local dir=$work/scale count side own
   rm -rf "$dir"
   mkdir -p "$dir/tenfold"
-  anew 'statistics of train' ours accumulate_stats "$ubm" "$train" "$dir/stats"
-  anew 'statistics of train' 'ours, one job' accumulate_stats --nj 1 "$ubm" "$train" "$dir/stats"
+  repeat "$rounds" one_job_and_all
 
   for table in feats.scp vad.scp utt2spk utt2session; do
     awk -v table=$table '{ for (n = 0; n < 10; n++) print n "-" $1, (table ~ /scp/ ? "" : n "-") $2 }' "$train/$table" >"$dir/tenfold/$table"
@@ -41,7 +45,7 @@ scale() {
     anew 'a UBM with one pass' "$side" train_ubm --num-iters 1 "$own" 512 "$dir/ubm"
     anew 'statistics, and one pass over V and U' "$side" train_jfa --num-iters 1 "$ubm" "$own" "$dir/jfa"
   done
-  rm -r "$dir/jfa" "$dir/stats"
+  rm -r "$dir/jfa"
 
   sat cut-data --max-pieces=1 "$train" "$dir/starts" 10 2>>"$exp/log"
   "$steps/train_ubm.sh" --num-iters 0 --init-iters 1 --init-frames 100000 "$train" 2048 "$dir/large"
