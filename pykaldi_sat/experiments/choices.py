@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from pykaldi_sat.errors import require
-from pykaldi_sat.jfa.training import teaches
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_map
@@ -53,8 +52,7 @@ def _median_speech_seconds(data: DataDir, units: Sequence[Unit]) -> float:
 def matched_length(train_path: Path, data_path: Path, per: Per) -> int | None:
     """None if cutting the sessions that train U to that length would change little."""
     train, data = DataDir(train_path), DataDir(data_path, labelled=False)
-    teachers = {name for name, unit in train.units("speaker").items() if teaches("session", len(unit.sessions))}
-    sessions = [unit for unit in train.units("session").values() if unit.speaker in teachers]
+    sessions = train.sessions_of_speakers_with(2)
     require(sessions, f"no speaker of {train_path} has two sessions, so there is no U to match; give utt2session")
     seconds = max(_median_speech_seconds(data, list(data.units(per).values())), _LENGTHS[0])
     nearest = int(_LENGTHS[np.argmin(abs(np.log(_LENGTHS / seconds)))])

@@ -163,6 +163,10 @@ class DataDir:
             unit.sessions.setdefault(session, []).append(utterance)
         return units
 
+    def sessions_of_speakers_with(self, least_sessions: int) -> list[Unit]:
+        speakers = [unit for unit in self.units("speaker").values() if len(unit.sessions) >= least_sessions]
+        return [Unit(unit.speaker, {name: keys}) for unit in speakers for name, keys in unit.sessions.items()]
+
     def _covering(self, source: Path, table: dict) -> dict:
         """The table's entries for our utterances. Kaldi's utilities leave surplus keys behind."""
         missing = [utterance for utterance in self.utterances if utterance not in table]

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pykaldi_sat.errors import require
-from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit, read_sexes, write_speakers
+from pykaldi_sat.kaldi.data_dir import DataDir, Per, read_sexes, write_speakers
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_lines, read_map, split_fields, to_text, write_lines, write_map
 from pykaldi_sat.pipeline.boundaries import read_origins
@@ -159,8 +159,7 @@ def cut_sessions(
 ) -> None:
     """Each stretch becomes a session. Sessions with under a second of speech are left out."""
     vad, sizes, least = VadReader(data), [frames_in(data, own) for own in seconds], frames_in(data, min(*seconds, 1))
-    speakers = [unit for unit in data.units("speaker").values() if len(unit.sessions) >= least_sessions]
-    sessions = [Unit(unit.speaker, {name: keys}) for unit in speakers for name, keys in unit.sessions.items()]
+    sessions = data.sessions_of_speakers_with(least_sessions)
     if 0 < most_sessions < len(sessions):
         sessions = random.Random(0).sample(sessions, most_sessions)
     pieces = {}
