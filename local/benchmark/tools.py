@@ -12,6 +12,8 @@ from statistics import fmean, median
 
 import numpy as np
 
+from pykaldi_sat.corpus.features import read_recording
+from pykaldi_sat.corpus.frames import FrameReader
 from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.protocol import DURATION_CONDITIONS, write_recording
 from pykaldi_sat.experiments.results import table
@@ -20,18 +22,16 @@ from pykaldi_sat.gmm.posteriors import align
 from pykaldi_sat.jfa import training
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.statistics import Stats
+from pykaldi_sat.jobs.shards import batched
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.encoding import decoding
 from pykaldi_sat.kaldi.gmm_files import decode_moments
 from pykaldi_sat.kaldi.tables import Script, read_table
 from pykaldi_sat.kaldi.text import read_map, write_map
 from pykaldi_sat.kaldi.trials import read_score_file, read_scores, read_trials
-from pykaldi_sat.pipeline.background import KIND
-from pykaldi_sat.pipeline.features import read_recording
-from pykaldi_sat.pipeline.frames import FrameReader
-from pykaldi_sat.pipeline.jobs import batched
-from pykaldi_sat.pipeline.model_dir import read_final_hmm, read_ubm
 from pykaldi_sat.scoring.metrics import Detection
+from pykaldi_sat.store.model_dir import read_final_hmm, read_ubm
+from pykaldi_sat.systems.background import KIND
 
 
 def _agree(what: str, gap: float, tolerance: float) -> None:

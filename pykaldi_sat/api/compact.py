@@ -14,11 +14,12 @@ from pykaldi_sat.gmm.hmm import Hmm, HmmSet
 from pykaldi_sat.gmm.training import Floors, Shape
 from pykaldi_sat.kaldi.gmm_files import decode_hmm, encode_hmm
 from pykaldi_sat.kaldi.tables import read_table
-from pykaldi_sat.pipeline import background, biases
-from pykaldi_sat.pipeline.compact_speakers import Recipe, Training
-from pykaldi_sat.pipeline.model_dir import Info, read_final_hmm, write_hmm
-from pykaldi_sat.pipeline.roster import read_roster, write_enrolled
-from pykaldi_sat.pipeline.trial_scoring import NEUTRAL_SCORE
+from pykaldi_sat.store import biases
+from pykaldi_sat.store.model_dir import Info, read_final_hmm, write_hmm
+from pykaldi_sat.store.roster import read_roster, write_enrolled
+from pykaldi_sat.systems import background
+from pykaldi_sat.systems.compact_speakers import Recipe, Training
+from pykaldi_sat.systems.trial_scoring import NEUTRAL_SCORE
 
 
 @dataclass

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from pykaldi_sat.api.speech import Recording, checked, frames_of
 from pykaldi_sat.api.system import EM_STEPS, System, save_table, train_background
+from pykaldi_sat.corpus.boundaries import segmenter_of_frames
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import Hmm
@@ -20,12 +21,11 @@ from pykaldi_sat.jfa.model import Jfa, Speakers
 from pykaldi_sat.jfa.scoring import Method, scoring_of
 from pykaldi_sat.jfa.statistics import Stats
 from pykaldi_sat.jfa.within import WithinCompensator
-from pykaldi_sat.pipeline.boundaries import segmenter_of_frames
-from pykaldi_sat.pipeline.jfa_dir import SPEAKERS_KIND, JfaDir, write_jfa
-from pykaldi_sat.pipeline.jfa_speakers import read_speakers
-from pykaldi_sat.pipeline.model_dir import Info, read_hmm, ubm_checksum, write_hmm
-from pykaldi_sat.pipeline.roster import read_roster, write_enrolled
-from pykaldi_sat.pipeline.statistics import Alignment
+from pykaldi_sat.store.jfa_dir import SPEAKERS_KIND, JfaDir, write_jfa
+from pykaldi_sat.store.model_dir import Info, read_hmm, ubm_checksum, write_hmm
+from pykaldi_sat.store.roster import read_roster, write_enrolled
+from pykaldi_sat.systems.jfa_speakers import read_speakers
+from pykaldi_sat.systems.statistics import Alignment
 
 
 @dataclass

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pykaldi_sat.corpus.features import detect_speech
+from pykaldi_sat.corpus.frames import FeatureSpec, as_voiced, check_finite
+from pykaldi_sat.corpus.front_ends import FrontEnd, check_same, describe
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.audio import FULL_SCALE
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.mfcc import Mfcc
 from pykaldi_sat.frontend.vad import Vad
-from pykaldi_sat.pipeline.features import detect_speech
-from pykaldi_sat.pipeline.frames import FeatureSpec, as_voiced, check_finite
-from pykaldi_sat.pipeline.front_ends import FrontEnd, check_same, describe
 
 
 @dataclass(frozen=True)

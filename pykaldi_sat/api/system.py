@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from pykaldi_sat.api.speech import Recording, checked, frames_of
+from pykaldi_sat.corpus.frames import FeatureSpec
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import Hmm
 from pykaldi_sat.gmm.training import Floors, Shape, grow
 from pykaldi_sat.kaldi.tables import write_table
-from pykaldi_sat.pipeline import background
-from pykaldi_sat.pipeline.frames import FeatureSpec
-from pykaldi_sat.pipeline.model_dir import Info
-from pykaldi_sat.pipeline.roster import UNKNOWN_SEX, Enrolled
+from pykaldi_sat.store.model_dir import Info
+from pykaldi_sat.store.roster import UNKNOWN_SEX, Enrolled
+from pykaldi_sat.systems import background
 
 _THE_MODEL = Path("the model")
 EM_STEPS = 10

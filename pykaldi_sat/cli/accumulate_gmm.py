@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from pykaldi_sat.jobs.shards import Shard
 from pykaldi_sat.kaldi.encoding import encoding
 from pykaldi_sat.kaldi.gmm_files import encode_accumulator
-from pykaldi_sat.pipeline.background import Source, accumulate_shard
-from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.model_dir import read_hmm
+from pykaldi_sat.store.model_dir import read_hmm
+from pykaldi_sat.systems.background import Source, accumulate_shard
 
 
 def run(data: Path, model_dir: Path, model_in: str, accumulator_out: str, *, source: Source, shard: Shard) -> None:

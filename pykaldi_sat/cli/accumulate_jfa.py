@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from pykaldi_sat.jfa.training import Part
-from pykaldi_sat.pipeline.jfa_dir import JfaDir, write_accumulator
-from pykaldi_sat.pipeline.jfa_training import Speakers, accumulate_shard
-from pykaldi_sat.pipeline.jobs import Shard
+from pykaldi_sat.jobs.shards import Shard
+from pykaldi_sat.store.jfa_dir import JfaDir, write_accumulator
+from pykaldi_sat.systems.jfa_training import Speakers, accumulate_shard
 
 
 def run(

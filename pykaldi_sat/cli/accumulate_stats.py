@@ -6,10 +6,10 @@ A matrix has a row for each Gaussian: its count, then its uncentred first-order 
 from pathlib import Path
 from typing import Annotated
 
+from pykaldi_sat.jobs.shards import Shard
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.pipeline.jfa_dir import JfaDir
-from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.statistics import Alignment, record_sources, write_shard
+from pykaldi_sat.store.jfa_dir import JfaDir
+from pykaldi_sat.systems.statistics import Alignment, record_sources, write_shard
 
 
 def run(

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pykaldi_sat.pipeline import fusion
+from pykaldi_sat.systems import score_fusion
 
 
 def run(model: Path, trials: Path, scores_out: str, *scores: Path) -> None:
-    fusion.apply(model, trials, scores, scores_out)
+    score_fusion.apply(model, trials, scores, scores_out)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.pipeline.factors import write_speaker_means
+from pykaldi_sat.systems.factors import write_speaker_means
 
 
 def run(data: Path, factors_rspecifier: str, means_wspecifier: str, num_utts_out: Path) -> None:

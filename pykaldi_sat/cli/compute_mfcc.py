@@ -3,10 +3,10 @@
 pykaldi-sat compute-mfcc --config=conf/mfcc.conf --write-vad=ark:vad.ark scp:wav.scp ark:feats.ark
 """
 
+from pykaldi_sat.corpus.features import AudioOptions, Outputs, compute_features
 from pykaldi_sat.frontend.mfcc import Mfcc
 from pykaldi_sat.frontend.vad import Vad
-from pykaldi_sat.pipeline.features import AudioOptions, Outputs, compute_features
-from pykaldi_sat.pipeline.jobs import Shard
+from pykaldi_sat.jobs.shards import Shard
 
 
 def run(

@@ -3,9 +3,9 @@
 from itertools import islice
 from pathlib import Path
 
+from pykaldi_sat.corpus.features import Outputs, read_features, write_features
 from pykaldi_sat.frontend.vad import Vad
-from pykaldi_sat.pipeline.features import Outputs, read_features, write_features
-from pykaldi_sat.pipeline.jobs import Shard
+from pykaldi_sat.jobs.shards import Shard
 
 
 def run(

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.pipeline.data_copies import copy_data
 
 
 def run(

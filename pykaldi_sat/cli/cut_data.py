@@ -6,8 +6,8 @@ Several lengths are taken in turn.
 from pathlib import Path
 from typing import Annotated
 
+from pykaldi_sat.corpus.copies import cut_sessions
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.pipeline.data_copies import cut_sessions
 
 
 def run(

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from pykaldi_sat.pipeline.jfa_dir import JfaDir
-from pykaldi_sat.pipeline.jfa_speakers import enrol_shard
-from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.roster import Enrolment
-from pykaldi_sat.pipeline.statistics import Alignment, StatsSource
+from pykaldi_sat.jobs.shards import Shard
+from pykaldi_sat.store.jfa_dir import JfaDir
+from pykaldi_sat.store.roster import Enrolment
+from pykaldi_sat.systems.jfa_speakers import enrol_shard
+from pykaldi_sat.systems.statistics import Alignment, StatsSource
 
 
 def run(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pykaldi_sat.pipeline.evaluation import evaluate
+from pykaldi_sat.experiments.evaluation import evaluate
 
 
 def run(trials: Path, score_dir: Path, *, plot: Annotated[bool, "draw the DET curve"] = True) -> None:

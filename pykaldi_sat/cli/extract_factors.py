@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from pykaldi_sat.jobs.shards import Shard
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.pipeline.factors import write_utterance_factors
-from pykaldi_sat.pipeline.jfa_dir import JfaDir
-from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.statistics import Alignment, StatsSource
+from pykaldi_sat.store.jfa_dir import JfaDir
+from pykaldi_sat.systems.factors import write_utterance_factors
+from pykaldi_sat.systems.statistics import Alignment, StatsSource
 
 
 def run(

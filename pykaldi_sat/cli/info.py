@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pykaldi_sat.kaldi.text import write_lines
-from pykaldi_sat.pipeline.description import describe
+from pykaldi_sat.store.description import describe
 
 
 def run(path: Path) -> None:

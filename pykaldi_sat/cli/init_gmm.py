@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.training import Floors, Shape
-from pykaldi_sat.pipeline.background import Source, initialise
-from pykaldi_sat.pipeline.model_dir import write_hmm
+from pykaldi_sat.store.model_dir import write_hmm
+from pykaldi_sat.systems.background import Source, initialise
 
 
 def run(

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from pykaldi_sat.jfa.training import Ranks
-from pykaldi_sat.pipeline.jfa_dir import write_jfa
-from pykaldi_sat.pipeline.jfa_training import Speakers, initialise
-from pykaldi_sat.pipeline.statistics import Alignment
+from pykaldi_sat.store.jfa_dir import write_jfa
+from pykaldi_sat.systems.jfa_training import Speakers, initialise
+from pykaldi_sat.systems.statistics import Alignment
 
 
 def run(

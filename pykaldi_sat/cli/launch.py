@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from pykaldi_sat.errors import InputError
-from pykaldi_sat.pipeline.launcher import launch
+from pykaldi_sat.jobs.launcher import launch
 
 
 def run(jobs: str, log: Path, *command: str) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from pykaldi_sat.pipeline.scoring_plan import ScoringOptions, ScoringPlan
-from pykaldi_sat.pipeline.trial_scoring import merge_scores
+from pykaldi_sat.systems.scoring_plan import ScoringOptions, ScoringPlan
+from pykaldi_sat.systems.trial_scoring import merge_scores
 
 
 def run(

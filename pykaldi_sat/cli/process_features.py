@@ -5,8 +5,8 @@ pykaldi-sat process-features --vad=scp:data/vad.scp scp:data/feats.scp ark:-
 
 from typing import Annotated
 
+from pykaldi_sat.corpus.features import process_features
 from pykaldi_sat.frontend.processing import Processing
-from pykaldi_sat.pipeline.features import process_features
 
 
 def run(

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from pykaldi_sat.jobs.shards import Shard
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.pipeline.biases import write_unbiased
-from pykaldi_sat.pipeline.jobs import Shard
+from pykaldi_sat.store.biases import write_unbiased
 
 
 def run(model_dir: Path, data: Path, feats_wspecifier: str, *, utt2session: Path | None = None, shard: Shard) -> None:

@@ -5,10 +5,10 @@ A single job writes <score-dir>/scores. After several, merge-scores does.
 
 from pathlib import Path
 
-from pykaldi_sat.pipeline.compact_speakers import CompactScorer
-from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.scoring_plan import ScoringOptions, ScoringPlan
-from pykaldi_sat.pipeline.trial_scoring import score_shard
+from pykaldi_sat.jobs.shards import Shard
+from pykaldi_sat.systems.compact_speakers import CompactScorer
+from pykaldi_sat.systems.scoring_plan import ScoringOptions, ScoringPlan
+from pykaldi_sat.systems.trial_scoring import score_shard
 
 
 def run(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pykaldi_sat.pipeline.jfa_dir import KIND, JfaDir, write_jfa
+from pykaldi_sat.store.jfa_dir import KIND, JfaDir, write_jfa
 
 
 def run(jfa_dir: Path, other_jfa_dir: Path, stacked_dir: Path) -> None:

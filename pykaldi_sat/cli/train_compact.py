@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.training import Floors, Shape
-from pykaldi_sat.pipeline.compact_speakers import Recipe, Training, train_shard
-from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.roster import Enrolment
+from pykaldi_sat.jobs.shards import Shard
+from pykaldi_sat.store.roster import Enrolment
+from pykaldi_sat.systems.compact_speakers import Recipe, Training, train_shard
 
 
 def run(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pykaldi_sat.pipeline import fusion
+from pykaldi_sat.systems import score_fusion
 
 
 def run(
@@ -13,4 +13,4 @@ def run(
     prior: Annotated[float, "the target prior at which calibration matters most"] = 0.5,
     durations: Annotated[bool, "let the weights follow the durations, where they are known"] = True,
 ) -> None:
-    fusion.train(trials, scores, model_out, prior, durations)
+    score_fusion.train(trials, scores, model_out, prior, durations)

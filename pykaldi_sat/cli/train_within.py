@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.pipeline.jfa_dir import JfaDir, write_jfa
-from pykaldi_sat.pipeline.jfa_training import train_within
-from pykaldi_sat.pipeline.statistics import Alignment
+from pykaldi_sat.store.jfa_dir import JfaDir, write_jfa
+from pykaldi_sat.systems.jfa_training import train_within
+from pykaldi_sat.systems.statistics import Alignment
 
 
 def run(

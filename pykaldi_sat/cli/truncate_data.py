@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from pykaldi_sat.corpus.copies import truncate_data
 from pykaldi_sat.kaldi.data_dir import DataDir, Per
-from pykaldi_sat.pipeline.data_copies import truncate_data
 
 
 def run(data: Path, new_data: Path, seconds: float, *, per: Per = "utterance", utt2session: Path | None = None) -> None:

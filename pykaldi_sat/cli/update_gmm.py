@@ -1,8 +1,8 @@
 """Sum accumulators, ours or Kaldi's, and estimate a GMM or HMM from them."""
 
 from pykaldi_sat.gmm.training import Floors
-from pykaldi_sat.pipeline.background import update_from_files
-from pykaldi_sat.pipeline.model_dir import write_hmm
+from pykaldi_sat.store.model_dir import write_hmm
+from pykaldi_sat.systems.background import update_from_files
 
 
 def run(model_out: str, *accumulators: str, floors: Floors, binary: bool = True) -> None:

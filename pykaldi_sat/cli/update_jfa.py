@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated
 
 from pykaldi_sat.jfa.training import Part
-from pykaldi_sat.pipeline.jfa_dir import JfaDir, write_jfa
-from pykaldi_sat.pipeline.jfa_training import update_from_files
+from pykaldi_sat.store.jfa_dir import JfaDir, write_jfa
+from pykaldi_sat.systems.jfa_training import update_from_files
 
 
 def run(

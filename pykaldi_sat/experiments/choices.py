@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pykaldi_sat.corpus.frames import VadReader
+from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_map
 from pykaldi_sat.kaldi.trials import read_trials
-from pykaldi_sat.pipeline.frames import VadReader
-from pykaldi_sat.pipeline.front_ends import frame_seconds
 
 _HIGHEST_RATE = 16000
 _LENGTHS = np.array([1, 2, 4, 8, 15, 30, 60])  # coarse, so that sets of one nominal length share a U
@@ -20,7 +20,7 @@ _FEWEST_TO_POOL = 5  # a pool of fewer speakers is mostly the claimed one
 
 
 def working_rate(data: Path) -> int:
-    from pykaldi_sat.pipeline.features import read_recording
+    from pykaldi_sat.corpus.features import read_recording
 
     entries = read_map(data / "wav.scp") if (data / "wav.scp").exists() and not (data / "feats.scp").exists() else {}
     rates = (read_recording(entry, f"{data}/wav.scp: {key} ({entry})")[1] for key, entry in entries.items())

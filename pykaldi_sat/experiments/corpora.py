@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pykaldi_sat.corpus.features import read_recording
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.experiments.protocol import Clip, Condition, ProtocolWriter, Session, write_recording
 from pykaldi_sat.frontend.audio import FULL_SCALE, resample
+from pykaldi_sat.jobs.shards import with_progress
 from pykaldi_sat.kaldi.data_dir import read_sexes
 from pykaldi_sat.kaldi.text import read_lines, to_text, write_map
-from pykaldi_sat.pipeline.features import read_recording
-from pykaldi_sat.pipeline.jobs import with_progress
 
 log = logging.getLogger(__name__)
 

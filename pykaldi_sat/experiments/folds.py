@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from pykaldi_sat.corpus.copies import Piece, copy_data, cut, frames_in, write_pieces
+from pykaldi_sat.corpus.frames import VadReader
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.text import to_bytes, write_lines
-from pykaldi_sat.pipeline.data_copies import Piece, copy_data, cut, frames_in, write_pieces
-from pykaldi_sat.pipeline.frames import VadReader
 
 log = logging.getLogger(__name__)
 

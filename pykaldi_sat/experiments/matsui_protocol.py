@@ -3,12 +3,12 @@
 from collections import defaultdict
 from pathlib import Path
 
+from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.comparison import Comparison
 from pykaldi_sat.experiments.protocol import Clip, Condition, ProtocolWriter
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map, write_map
-from pykaldi_sat.pipeline.data_copies import copy_data
 
 CASES = "XABCDE"  # case X enrols on one session, A on two, and so on; each is tested on the next
 LATEST = "-latest"  # ends the name of a condition that enrols on the case's last session only

@@ -7,8 +7,7 @@ from statistics import fmean
 
 from pykaldi_sat.experiments.comparison import Comparison
 from pykaldi_sat.experiments.protocol import DURATION_CONDITIONS, read_conditions
-from pykaldi_sat.kaldi.text import write_lines
-from pykaldi_sat.pipeline.front_ends import read_json
+from pykaldi_sat.kaldi.text import read_json, write_lines
 
 SYNTHETIC_NOTE = (
     "The corpus is synthetic. These figures show that the recipe runs, and say nothing of accuracy on speech."

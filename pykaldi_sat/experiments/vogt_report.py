@@ -12,8 +12,8 @@ from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.subspace import Subspace
 from pykaldi_sat.kaldi.streams import open_output
 from pykaldi_sat.kaldi.text import write_lines
-from pykaldi_sat.pipeline.jfa_dir import JfaDir
 from pykaldi_sat.scoring.plots import chart
+from pykaldi_sat.store.jfa_dir import JfaDir
 
 _NAMES = {
     "jfa": "U",

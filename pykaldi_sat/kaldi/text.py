@@ -3,9 +3,11 @@
 Fields are split on ASCII white space only, as in Kaldi, so keys may hold any other character.
 """
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from io import TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.kaldi.streams import open_input, open_output
@@ -71,3 +73,14 @@ def write_lines(name: str | Path, lines: Iterable[str]) -> None:
 def write_map(name: str | Path, table: Mapping[str, object]) -> None:
     """Sorted as Kaldi requires: by the bytes of the key."""
     write_lines(name, (f"{key} {table[key]}" for key in sorted(table, key=to_bytes)))
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_lines(path, [json.dumps(content, indent=2)])
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error}); run the step that wrote it again") from None

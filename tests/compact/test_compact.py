@@ -8,7 +8,7 @@ from pykaldi_sat.compact.scoring import normalised_scores
 from pykaldi_sat.compact.training import reestimate, session_bias, train_speaker
 from pykaldi_sat.gmm.hmm import Frames, Hmm, HmmSet
 from pykaldi_sat.gmm.training import Floors, Shape, accumulate
-from pykaldi_sat.pipeline.model_dir import write_hmm
+from pykaldi_sat.store.model_dir import write_hmm
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from support import load, needs_kaldi, plain_posteriors, refusal, sat, scores_in
 
 from pykaldi_sat.kaldi.text import read_map, write_map
 from pykaldi_sat.kaldi.trials import read_scores, read_trials
-from pykaldi_sat.pipeline.model_dir import read_hmm
 from pykaldi_sat.scoring.metrics import Detection
+from pykaldi_sat.store.model_dir import read_hmm
 
 
 def eer(lab, path):

@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 from support import ENVIRONMENT, ROOT, load, sat, scores_in, script, step, write_data
 
+from pykaldi_sat.jobs.fingerprint import fingerprint
 from pykaldi_sat.kaldi.text import read_map, write_map
-from pykaldi_sat.pipeline.fingerprint import fingerprint
-from pykaldi_sat.pipeline.model_dir import read_hmm
+from pykaldi_sat.store.model_dir import read_hmm
 
 SMALL = ["--speaker-rank", 4, "--session-rank", 3, "--num-iters", 2]
 
@@ -202,7 +202,7 @@ def test_a_terminal_gets_a_progress_bar():
 
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    work = "import time, pykaldi_sat.pipeline.jobs as jobs; [time.sleep(0.3) for _ in jobs.with_progress('ab')]"
+    work = "import time, pykaldi_sat.jobs.shards as jobs; [time.sleep(0.3) for _ in jobs.with_progress('ab')]"
     subprocess.run(
         [sys.executable, "-m", "pykaldi_sat", "launch", "JOB=1:1", "work.JOB.log", sys.executable, "-c", work],
         stderr=theirs,

@@ -11,8 +11,8 @@ from support import kaldi, load, needs_kaldi, plain_posteriors, refusal, sat, sa
 from pykaldi_sat.jfa.scoring import DotScoring
 from pykaldi_sat.jfa.statistics import Stats
 from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
-from pykaldi_sat.pipeline.jfa_dir import JfaDir
-from pykaldi_sat.pipeline.model_dir import read_hmm
+from pykaldi_sat.store.jfa_dir import JfaDir
+from pykaldi_sat.store.model_dir import read_hmm
 
 STATIC = ["--delta-order", 0, "--cmn-window", 0]
 SMALL = ["--speaker-rank", 4, "--session-rank", 3, "--num-iters", 2]

@@ -9,19 +9,19 @@ from typing import Annotated
 
 import numpy as np
 
+from pykaldi_sat.corpus.frames import FeatureSpec, FrameReader, Utterance
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import Frames, Hmm
 from pykaldi_sat.gmm.model import DiagGmm
 from pykaldi_sat.gmm.training import Accumulator, Floors, Shape, accumulate, grow, update
+from pykaldi_sat.jobs.shards import Shard, batched, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.encoding import decoding
 from pykaldi_sat.kaldi.gmm_files import decode_accumulator
 from pykaldi_sat.kaldi.text import write_lines
-from pykaldi_sat.pipeline.biases import SessionBiases
-from pykaldi_sat.pipeline.frames import FeatureSpec, FrameReader, Utterance
-from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
-from pykaldi_sat.pipeline.model_dir import Info
+from pykaldi_sat.store.biases import SessionBiases
+from pykaldi_sat.store.model_dir import Info
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def accumulate_shard(data_path: Path, directory: Path, hmm: Hmm, source: Source,
     keys = shard.of(data.utterances)
     external = shortlists = None
     if source.posteriors:
-        from pykaldi_sat.pipeline.external_posteriors import ExternalPosteriors
+        from pykaldi_sat.corpus.external_posteriors import ExternalPosteriors
 
         external = ExternalPosteriors(source.posteriors, keys, hmm.emissions.num_gauss)
     elif source.prune:

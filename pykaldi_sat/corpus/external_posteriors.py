@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy import sparse
 
+from pykaldi_sat.corpus.frames import Utterance
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.alignments import decode_posterior
 from pykaldi_sat.kaldi.tables import Lookup
-from pykaldi_sat.pipeline.frames import Utterance
 
 
 class ExternalPosteriors:

@@ -13,13 +13,13 @@ from pykaldi_sat.jfa import training
 from pykaldi_sat.jfa.joint import JointJfa
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.training import Part, Ranks
+from pykaldi_sat.jobs.shards import Shard, batched, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.text import to_bytes
-from pykaldi_sat.pipeline import statistics
-from pykaldi_sat.pipeline.jfa_dir import KIND, JfaDir, add_accumulator
-from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
-from pykaldi_sat.pipeline.model_dir import Info
-from pykaldi_sat.pipeline.statistics import Alignment, FrameAligner, StatsSource, unit_batches
+from pykaldi_sat.store.jfa_dir import KIND, JfaDir, add_accumulator
+from pykaldi_sat.store.model_dir import Info
+from pykaldi_sat.systems import statistics
+from pykaldi_sat.systems.statistics import Alignment, FrameAligner, StatsSource, unit_batches
 
 log = logging.getLogger(__name__)
 

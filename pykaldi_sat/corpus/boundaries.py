@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from pykaldi_sat.corpus.frames import Segmenter
+from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.segmentation import fixed_length_labels, labels_from_boundaries, spectral_boundaries
 from pykaldi_sat.kaldi.alignments import decode_phone_lengths, read_ctm
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.tables import read_table
 from pykaldi_sat.kaldi.text import split_fields
-from pykaldi_sat.pipeline.frames import Segmenter
-from pykaldi_sat.pipeline.front_ends import frame_seconds
 
 log = logging.getLogger(__name__)
 

@@ -14,14 +14,14 @@ from typing import Protocol
 import numpy as np
 
 from pykaldi_sat.errors import InputError, require
+from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.tables import read_table, write_table
 from pykaldi_sat.kaldi.text import write_map
 from pykaldi_sat.kaldi.trials import write_scores
-from pykaldi_sat.pipeline.jobs import Shard, with_progress
-from pykaldi_sat.pipeline.scoring_plan import ScoringPlan
 from pykaldi_sat.scoring.blocks import dense_blocks
 from pykaldi_sat.scoring.normalisation import CohortScores, normalise
+from pykaldi_sat.systems.scoring_plan import ScoringPlan
 
 log = logging.getLogger(__name__)
 

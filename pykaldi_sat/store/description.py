@@ -13,9 +13,8 @@ from pykaldi_sat.kaldi.encoding import Decoder, decoding
 from pykaldi_sat.kaldi.gmm_files import decode_accumulator, decode_hmm
 from pykaldi_sat.kaldi.records import FORMAT_VERSION, decode_record
 from pykaldi_sat.kaldi.tables import read_table
-from pykaldi_sat.kaldi.text import read_lines, to_text
+from pykaldi_sat.kaldi.text import read_json, read_lines, to_text
 from pykaldi_sat.kaldi.trials import read_score_file
-from pykaldi_sat.pipeline.front_ends import read_json
 
 
 def describe(path: Path) -> Iterator[str]:

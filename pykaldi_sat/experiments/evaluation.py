@@ -8,8 +8,8 @@ import numpy as np
 
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.streams import open_output
+from pykaldi_sat.kaldi.text import write_json
 from pykaldi_sat.kaldi.trials import Trials, read_scores, read_trials
-from pykaldi_sat.pipeline.front_ends import write_json
 from pykaldi_sat.scoring.metrics import KALDI, SRE08, Detection, eers_by_model
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pykaldi_sat.errors import require
-from pykaldi_sat.pipeline.jobs import PROGRESS_FD
+from pykaldi_sat.jobs.shards import PROGRESS_FD
 
 
 def launch(num_jobs: int, log: Path, command: Sequence[str]) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.trials import read_trials
-from pykaldi_sat.pipeline.roster import UNKNOWN_SEX, Enrolled, read_roster
 from pykaldi_sat.scoring.normalisation import Norm
+from pykaldi_sat.store.roster import UNKNOWN_SEX, Enrolled, read_roster
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pykaldi_sat.corpus.frames import FrameReader
 from pykaldi_sat.errors import require
+from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.tables import Script, write_table
-from pykaldi_sat.pipeline.frames import FrameReader
-from pykaldi_sat.pipeline.jobs import Shard, with_progress
-from pykaldi_sat.pipeline.model_dir import Info
+from pykaldi_sat.store.model_dir import Info
 
 log = logging.getLogger(__name__)
 

@@ -11,20 +11,20 @@ from typing import Annotated
 
 import numpy as np
 
+from pykaldi_sat.corpus.frames import as_voiced, check_finite
+from pykaldi_sat.corpus.front_ends import describe, record_beside
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.audio import decode_audio, resample
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.frontend.vad import Vad
+from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.kaldi.data_dir import Segment, read_segments
 from pykaldi_sat.kaldi.encoding import Decoder, Encoder
 from pykaldi_sat.kaldi.specifiers import Rspecifier, Wspecifier
 from pykaldi_sat.kaldi.streams import is_file_name, open_input, split_offset
 from pykaldi_sat.kaldi.tables import Lookup, read_table, tolerated, write_table
-from pykaldi_sat.kaldi.text import read_map, to_bytes, write_map
-from pykaldi_sat.pipeline.frames import as_voiced, check_finite
-from pykaldi_sat.pipeline.front_ends import describe, record_beside, write_json
-from pykaldi_sat.pipeline.jobs import Shard, with_progress
+from pykaldi_sat.kaldi.text import read_map, to_bytes, write_json, write_map
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.encoding import Decoder, Encoder, decoding, encoding
 from pykaldi_sat.kaldi.records import decode_record, encode_record
 from pykaldi_sat.kaldi.streams import open_output
-from pykaldi_sat.pipeline.model_dir import Info, checksum, read_ubm
+from pykaldi_sat.store.model_dir import Info, checksum, read_ubm
 
 KIND = "a JFA model"
 SPEAKERS_KIND = "JFA speaker models"

@@ -9,21 +9,21 @@ import numpy as np
 
 from pykaldi_sat.compact.scoring import normalised_scores
 from pykaldi_sat.compact.training import CompactModel, train_speaker
+from pykaldi_sat.corpus.frames import FeatureSpec, FrameReader
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import HmmSet
 from pykaldi_sat.gmm.training import Floors, Shape
+from pykaldi_sat.jobs.shards import Shard, batched, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.gmm_files import decode_hmm, encode_hmm
 from pykaldi_sat.kaldi.tables import Script, write_table
-from pykaldi_sat.pipeline import background
-from pykaldi_sat.pipeline.biases import KIND
-from pykaldi_sat.pipeline.frames import FeatureSpec, FrameReader
-from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
-from pykaldi_sat.pipeline.model_dir import Info, read_final_hmm
-from pykaldi_sat.pipeline.roster import write_roster
-from pykaldi_sat.pipeline.scoring_plan import ScoringPlan
-from pykaldi_sat.pipeline.trial_scoring import Block
+from pykaldi_sat.store.biases import KIND
+from pykaldi_sat.store.model_dir import Info, read_final_hmm
+from pykaldi_sat.store.roster import write_roster
+from pykaldi_sat.systems import background
+from pykaldi_sat.systems.scoring_plan import ScoringPlan
+from pykaldi_sat.systems.trial_scoring import Block
 
 _SCORES_A_BATCH = 1 << 22  # frames times models
 

@@ -11,16 +11,16 @@ import numpy as np
 from pykaldi_sat.errors import require
 from pykaldi_sat.jfa.model import Jfa, Speakers
 from pykaldi_sat.jfa.scoring import Method, scoring_of
+from pykaldi_sat.jobs.shards import Shard, batched, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.tables import Script, write_table
-from pykaldi_sat.pipeline.jfa_dir import SPEAKERS_KIND, JfaDir, write_jfa
-from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
-from pykaldi_sat.pipeline.model_dir import Info
-from pykaldi_sat.pipeline.roster import write_roster
-from pykaldi_sat.pipeline.scoring_plan import ScoringPlan
-from pykaldi_sat.pipeline.statistics import Alignment, StatsSource, unit_batches
-from pykaldi_sat.pipeline.trial_scoring import Block
+from pykaldi_sat.store.jfa_dir import SPEAKERS_KIND, JfaDir, write_jfa
+from pykaldi_sat.store.model_dir import Info
+from pykaldi_sat.store.roster import write_roster
+from pykaldi_sat.systems.scoring_plan import ScoringPlan
+from pykaldi_sat.systems.statistics import Alignment, StatsSource, unit_batches
+from pykaldi_sat.systems.trial_scoring import Block
 
 _MODELS_A_BATCH = 256
 

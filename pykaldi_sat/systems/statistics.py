@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
+from pykaldi_sat.corpus.boundaries import make_segmenter, needs_data
+from pykaldi_sat.corpus.frames import FrameReader, Segmenter, Utterance
+from pykaldi_sat.corpus.front_ends import check_same
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.jfa.statistics import Stats
+from pykaldi_sat.jobs.fingerprint import file_state
+from pykaldi_sat.jobs.shards import Shard, batched, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.specifiers import files_named_in
 from pykaldi_sat.kaldi.tables import Script, write_table
 from pykaldi_sat.kaldi.text import read_map, write_map
-from pykaldi_sat.pipeline.boundaries import make_segmenter, needs_data
-from pykaldi_sat.pipeline.fingerprint import file_state
-from pykaldi_sat.pipeline.frames import FrameReader, Segmenter, Utterance
-from pykaldi_sat.pipeline.front_ends import check_same
-from pykaldi_sat.pipeline.jfa_dir import JfaDir
-from pykaldi_sat.pipeline.jobs import Shard, batched, with_progress
-from pykaldi_sat.pipeline.model_dir import Info
+from pykaldi_sat.store.jfa_dir import JfaDir
+from pykaldi_sat.store.model_dir import Info
 
 if TYPE_CHECKING:
     from pykaldi_sat.jfa.extraction import AlignedFrames
@@ -57,8 +57,8 @@ class Alignment:
 
 class FrameAligner:
     def __init__(self, model: JfaDir, data: DataDir, keys: Sequence[str], options: Alignment, segmented: bool) -> None:
+        from pykaldi_sat.corpus.external_posteriors import ExternalPosteriors
         from pykaldi_sat.gmm.shortlists import aligner  # SciPy is slow to import
-        from pykaldi_sat.pipeline.external_posteriors import ExternalPosteriors
 
         check_same(model.info.details.get("alignment"), model.path, options.of(model), data.path)
         ubm, scale = model.jfa.ubm, options.of(model)["posterior_scale"]

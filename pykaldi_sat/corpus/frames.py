@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pykaldi_sat.corpus.front_ends import FrontEnd, check_same, front_end_of
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.tables import Script
-from pykaldi_sat.pipeline.front_ends import FrontEnd, check_same, front_end_of
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from pykaldi_sat.errors import require
+from pykaldi_sat.jobs.shards import Shard
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.tables import read_table, write_table
 from pykaldi_sat.kaldi.text import to_bytes, write_map
-from pykaldi_sat.pipeline.jfa_dir import JfaDir
-from pykaldi_sat.pipeline.jfa_speakers import enrolled
-from pykaldi_sat.pipeline.jobs import Shard
-from pykaldi_sat.pipeline.statistics import StatsSource
+from pykaldi_sat.store.jfa_dir import JfaDir
+from pykaldi_sat.systems.jfa_speakers import enrolled
+from pykaldi_sat.systems.statistics import StatsSource
 
 log = logging.getLogger(__name__)
 

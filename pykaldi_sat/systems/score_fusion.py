@@ -12,9 +12,9 @@ from pykaldi_sat.kaldi.encoding import decoding, encoding
 from pykaldi_sat.kaldi.records import decode_record, encode_record
 from pykaldi_sat.kaldi.text import read_map
 from pykaldi_sat.kaldi.trials import Trials, read_scores, read_trials, write_scores
-from pykaldi_sat.pipeline.trial_scoring import FRAME_TABLES, NEUTRAL_SCORE
 from pykaldi_sat.scoring.calibration import Fusion, train_fusion
 from pykaldi_sat.scoring.metrics import Detection
+from pykaldi_sat.systems.trial_scoring import FRAME_TABLES, NEUTRAL_SCORE
 
 log = logging.getLogger(__name__)
 

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from pykaldi_sat.corpus.boundaries import read_origins
+from pykaldi_sat.corpus.frames import VadReader
+from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, read_sexes, write_speakers
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_lines, read_map, split_fields, to_text, write_lines, write_map
-from pykaldi_sat.pipeline.boundaries import read_origins
-from pykaldi_sat.pipeline.frames import VadReader
-from pykaldi_sat.pipeline.front_ends import frame_seconds
 
 log = logging.getLogger(__name__)
 

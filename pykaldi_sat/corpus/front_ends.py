@@ -1,6 +1,5 @@
 """The record of how features were made. It lies beside their archive, so Kaldi's data utilities cannot lose it."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +10,7 @@ from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.mfcc import Mfcc
 from pykaldi_sat.kaldi.options import flag, format_value, read_option_file
 from pykaldi_sat.kaldi.specifiers import files_named_by, files_named_in
-from pykaldi_sat.kaldi.text import read_lines, write_lines
+from pykaldi_sat.kaldi.text import read_json, read_lines
 
 FrontEnd = dict[str, Any]
 
@@ -23,17 +22,6 @@ def describe(cepstra: Framing) -> FrontEnd:
     if settings.get("high_freq", 1) <= 0:
         settings["high_freq"] += cepstra.sample_frequency / 2
     return {"feature_type": type(cepstra).__name__.lower(), **settings}
-
-
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_lines(path, [json.dumps(content, indent=2)])
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error}); run the step that wrote it again") from None
 
 
 def record_beside(archive: Path | str) -> Path:

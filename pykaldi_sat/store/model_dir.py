@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pykaldi_sat.corpus.frames import FeatureSpec, FrameReader
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import Frames, Hmm, occupancy
@@ -18,9 +19,7 @@ from pykaldi_sat.kaldi.encoding import decoding, encoding
 from pykaldi_sat.kaldi.gmm_files import decode_gmm, decode_hmm, encode_hmm
 from pykaldi_sat.kaldi.options import Setting
 from pykaldi_sat.kaldi.records import FORMAT_VERSION, check_version
-from pykaldi_sat.kaldi.text import read_lines, to_text
-from pykaldi_sat.pipeline.frames import FeatureSpec, FrameReader
-from pykaldi_sat.pipeline.front_ends import read_json, write_json
+from pykaldi_sat.kaldi.text import read_json, read_lines, to_text, write_json
 
 log = logging.getLogger(__name__)
 

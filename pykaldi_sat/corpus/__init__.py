@@ -1,0 +1,1 @@
+"""From data directories to audio, features and frames."""

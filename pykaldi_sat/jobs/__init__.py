@@ -1,0 +1,1 @@
+"""Running work: shards, launchers, fingerprints and locks."""

@@ -1,1 +1,0 @@
-"""The mathematics over files: model directories, streaming, jobs and fingerprints."""

@@ -1,0 +1,1 @@
+"""Each family of systems, defined once: its settings, training, enrolment and scoring."""
