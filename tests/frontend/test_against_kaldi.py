@@ -6,6 +6,8 @@ import soundfile
 from scipy.signal import lfilter
 from support import ROOT, kaldi, load, needs_kaldi, sat, save
 
+from pykaldi_sat.frontend.fbank import Fbank
+
 pytestmark = needs_kaldi
 
 
@@ -40,6 +42,18 @@ def test_mfcc(random, options):
     sat("compute-mfcc", *options.split(), "scp:wav.scp", "ark:ours.ark")
     expected = load(f"ark:compute-mfcc-feats --dither=0 {options} scp:wav.scp ark:- |")["a"]
     np.testing.assert_allclose(load("ark:ours.ark")["a"], expected, atol=1e-3, strict=True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"num_mel_bins": 80}, {"num_mel_bins": 80, "window_type": "hamming"}, {"num_mel_bins": 40, "high_freq": -400}],
+)
+def test_fbank(random, settings):
+    write_audio(random)
+    features, energies = Fbank(**settings).compute(soundfile.read("a.wav", dtype="int16")[0])
+    options = " ".join(f"--{name.replace('_', '-')}={value}" for name, value in settings.items())
+    expected = load(f"ark:compute-fbank-feats --dither=0 --use-energy=true {options} scp:wav.scp ark:- |")["a"]
+    np.testing.assert_allclose(np.column_stack([energies, features]), expected, atol=1e-3, strict=True)
 
 
 def test_segments_round_to_the_nearest_sample(random):
