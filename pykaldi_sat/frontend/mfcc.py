@@ -22,7 +22,10 @@ class Mfcc(Fbank):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(1 <= self.num_ceps <= self.num_mel_bins, "--num-ceps must lie between 1 and --num-mel-bins")
+        require(
+            1 <= self.num_ceps <= self.num_mel_bins,
+            "--num-ceps must be positive, and --num-mel-bins at least --num-ceps",
+        )
 
     @cached_property
     def _liftered_dct(self) -> np.ndarray:
