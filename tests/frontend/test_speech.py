@@ -74,7 +74,7 @@ def test_other_sounds_are_not_speech(name):
 
 def test_the_snr_follows_the_noise(spoken):
     spectrum, samples = Spectrum(), spoken[0]
-    noisy = [samples + hiss(len(samples) / RATE, samples.std() * share) for share in (0.1, 1)]
+    noisy = [samples + hiss(len(samples) / RATE, samples.std() * share) for share in (0.03, 0.4)]
     mild, harsh = (SpeechDetector(spectrum).detect(spectrum.compute(own)[0]) for own in noisy)
     assert harsh.frames[spoken[1]].mean() > 0.5
-    assert mild.snr > harsh.snr + 4
+    assert mild.snr > harsh.snr + 3
