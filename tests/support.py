@@ -25,6 +25,10 @@ needs_kaldi = pytest.mark.skipif(
     not shutil.which("compute-mfcc-feats") and not os.environ.get("CI"),
     reason="Kaldi's programs are not on the PATH (conda-forge has them as kaldi=5.5.1172)",
 )
+needs_converters = pytest.mark.skipif(
+    not (shutil.which("ffmpeg") and shutil.which("sox")) and not os.environ.get("CI"),
+    reason="ffmpeg and sox are not both on the PATH",
+)
 
 
 def kaldi(command, stdin=None):

@@ -12,6 +12,7 @@ from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.audio import FULL_SCALE
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.mfcc import Mfcc
+from pykaldi_sat.frontend.silence import digital_silence
 from pykaldi_sat.frontend.vad import Vad
 
 
@@ -40,7 +41,7 @@ def analyse(samples: np.ndarray, rate: int, cepstra: Framing | None = None, vad:
 def checked(recording: Recording) -> Speech:
     speech = recording if isinstance(recording, Speech) else Speech(recording, np.ones(len(recording)))
     require(speech.features.ndim == 2, f"features have the shape {speech.features.shape}, not (frames, dimensions)")
-    voiced = as_voiced(speech.voiced, len(speech.features), "a recording")
+    voiced = as_voiced(speech.voiced, len(speech.features), "a recording") & ~digital_silence(speech.features)
     return Speech(check_finite(speech.features, "a recording"), voiced, speech.front_end)
 
 

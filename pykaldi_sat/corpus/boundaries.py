@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _FALLBACK_FRAMES = 10  # the mean length of a phone in Vogt et al.
 _CTM_SLACK_SECONDS = 0.5
+_SIDES = {"A": 0, "B": 1}
 
 
 def needs_data(boundaries: str) -> bool:
@@ -102,13 +103,30 @@ class _Ctm:
         """The times, the utterance's start among them, and whether they are the utterance's own."""
         segment = self._segments[key]
         source, first, _ = self._origins.get(key, (key, 0, 0))
-        file, *channel = self._sides.get(segment.recording, [segment.recording])
-        if channel and channel[0] in self._times.get(file, {}):
-            return self._times[file][channel[0]], segment.start, False
-        for name, start in ((segment.recording, segment.start), (source, first * self._shift)):
+        file, *label = self._sides.get(segment.recording, [segment.recording])
+        side = label[0] if label else segment.channel
+        for name, start in ((file, segment.start), (segment.recording, segment.start), (source, first * self._shift)):
             if name in self._times:
-                return np.unique(np.concatenate(list(self._times[name].values()))), start, name == key
+                channels = self._times[name]
+                is_shared = name == file and side is not None  # by both sides of a call
+                times = next(iter(channels.values())) if len(channels) == 1 and not is_shared else self._of(name, side)
+                return None if times is None else (times, start, name == key and not label)
         return None
+
+    def _of(self, name: str, side: str | int | None) -> np.ndarray | None:
+        """The times of one channel, given by its label or its number from 0. Labels count from A, from 1 or from 0."""
+        channels = self._times[name]
+        require(
+            side is not None,
+            f"{self._name}: {name} has the channels {' and '.join(channels)}; say which is meant in the data's"
+            " reco2file_and_channel, or in a fifth field of segments",
+        )
+
+        def number(label: str) -> str | int:
+            return int(label) - ("0" not in channels) if label.isdecimal() else _SIDES.get(label.upper(), label)
+
+        wanted = number(side) if isinstance(side, str) else side
+        return next((times for label, times in channels.items() if number(label) == wanted), None)
 
     def has(self, key: str) -> bool:
         return self._find(key) is not None

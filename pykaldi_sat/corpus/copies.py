@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -14,15 +14,19 @@ from pykaldi_sat.corpus.boundaries import read_origins
 from pykaldi_sat.corpus.frames import VadReader
 from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import require
-from pykaldi_sat.kaldi.data_dir import DataDir, Per, read_sexes, write_speakers
+from pykaldi_sat.kaldi.data_dir import DataDir, Per, write_speakers
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_lines, read_map, split_fields, to_text, write_lines, write_map
 
 log = logging.getLogger(__name__)
 
-_UTTERANCE_TABLES = ("feats.scp", "vad.scp", "segments", "utt2session", "utt2uniq", "utt2source")
-_RECORDING_TABLES = ("wav.scp", "reco2file_and_channel")
-_SETTINGS = ("frame_shift", "conf/mfcc.conf")
+_UTTERANCE_TABLES = (
+    *("feats.scp", "vad.scp", "segments", "utt2session", "utt2uniq", "utt2source"),
+    *("utt2dur", "utt2num_frames", "utt2lang", "utt2warp"),
+)
+_SPEAKER_TABLES = ("spk2warp", "cmvn.scp")
+_RECORDING_TABLES = ("wav.scp", "reco2file_and_channel", "reco2dur")
+_WHOLE_FILES = ("frame_shift", "conf/mfcc.conf", "stm", "glm")
 
 
 @dataclass(frozen=True)
@@ -40,14 +44,21 @@ def _check_apart(data: DataDir, target: Path) -> None:
 
 
 def _write_tables(
-    data: DataDir, target: Path, tables: dict[str, Mapping[str, object]], utt2spk: Mapping[str, str]
+    data: DataDir,
+    target: Path,
+    tables: dict[str, Mapping[str, object]],
+    utt2spk: Mapping[str, str],
+    without: Collection[str] = (),
 ) -> None:
     """Adds the speakers' and recordings' tables. Those of an earlier copy that this one lacks are removed."""
     recordings = {split_fields(str(row))[0] for row in tables["segments"].values()} if "segments" in tables else utt2spk
     for name in filter(data.has, _RECORDING_TABLES):
         tables[name] = {key: value for key, value in read_map(data.path / name).items() if key in recordings}
+    tables = {name: table for name, table in tables.items() if name not in without}
     settings = {
-        name: [to_text(line) for _, line in read_lines(data.path / name)] for name in filter(data.has, _SETTINGS)
+        name: [to_text(line) for _, line in read_lines(data.path / name)]
+        for name in _WHOLE_FILES
+        if data.has(name) and name not in without
     }
     record = target / ".copied"
     for name in read_map(record).keys() - tables.keys() - settings.keys() if record.exists() else ():
@@ -64,21 +75,35 @@ def _write_tables(
 def copy_data(
     data: DataDir, target: Path, utterances: Sequence[str] | None = None, without: Sequence[str] = ()
 ) -> None:
-    """Sorted, without surplus keys, and with nothing but the tables that we read."""
+    """Copies the tables, sorted, for all of the `utterances` or the given ones, but not those named in `without`.
+
+    cmvn.scp sums up the features of whole speakers, so it goes only with all of them.
+    """
     _check_apart(data, target)
     utt2spk = {key: data.utt2spk[key] for key in utterances or data.utterances}
+    without = list(without)
+    if not data.has("feats.scp"):  # whoever makes the features writes these
+        without += ["utt2num_frames", "cmvn.scp"]
+    elif "feats.scp" in without or len(utt2spk) < len(data.utterances):
+        without += ["cmvn.scp"]
+        if (target / "cmvn.scp").exists():  # it is of the features that are about to be replaced
+            (target / ".backup").mkdir(exist_ok=True)
+            (target / "cmvn.scp").replace(target / ".backup" / "cmvn.scp")
     tables: dict[str, Mapping[str, object]] = {}
-    for name in _UTTERANCE_TABLES:
-        if data.has(name) and name not in without:
-            tables[name] = {key: value for key, value in read_map(data.path / name).items() if key in utt2spk}
+    for names, keys in ((_UTTERANCE_TABLES, set(utt2spk)), (_SPEAKER_TABLES, set(utt2spk.values()))):
+        for name in filter(data.has, names):
+            if name not in without:
+                tables[name] = {key: value for key, value in read_map(data.path / name).items() if key in keys}
+    if data.has("text"):  # a transcript may be empty, which read_map refuses
+        rows = (split_fields(to_text(line)) for _, line in read_lines(data.path / "text"))
+        tables["text"] = {key: " ".join(words) for key, *words in rows if key in utt2spk}
     if "segments" in tables:
         tables["segments"] = {key: " ".join(split_fields(str(row))) for key, row in tables["segments"].items()}
     if data.has("spk2person"):
         tables["spk2person"] = {speaker: data.people[speaker] for speaker in utt2spk.values()}
-    if data.has("spk2gender"):
-        sexes = read_sexes(data.path / "spk2gender")
-        tables["spk2gender"] = {speaker: sexes[speaker] for speaker in utt2spk.values() if speaker in sexes}
-    _write_tables(data, target, tables, utt2spk)
+    if data.sexes:
+        tables["spk2gender"] = {speaker: data.sexes[speaker] for speaker in utt2spk.values() if speaker in data.sexes}
+    _write_tables(data, target, tables, utt2spk, without)
 
 
 def cut(
@@ -112,6 +137,8 @@ def write_pieces(data: DataDir, target: Path, pieces: Mapping[str, tuple[Piece, 
     require(pieces, f"{data.path} has too little speech to cut pieces from; give more, or shorter pieces")
     shift, origins = frame_seconds(data.path), read_origins(data)
     old = {name: read_map(data.path / name) for name in ("feats.scp", "vad.scp")}
+    spk2warp = data.optional_map("spk2warp")  # these tables are part of the front end's record
+    warps = data.optional_map("utt2warp") | {key: spk2warp[s] for key, s in data.utt2spk.items() if s in spk2warp}
     tables: dict[str, dict[str, object]] = defaultdict(dict)
     for key, (piece, speaker, session) in pieces.items():
         for name, entries in old.items():
@@ -120,13 +147,17 @@ def write_pieces(data: DataDir, target: Path, pieces: Mapping[str, tuple[Piece, 
         if data.has("wav.scp"):  # Kaldi allows no segments without it
             segment = data.segments[piece.utterance]
             start, end = (segment.start + shift * frame for frame in (piece.first, piece.end))
-            tables["segments"][key] = f"{segment.recording} {start:.3f} {end:.3f}"
+            channel = "" if segment.channel is None else f" {segment.channel}"
+            tables["segments"][key] = f"{segment.recording} {start:.3f} {end:.3f}{channel}"
         tables["utt2session"][key], tables["utt2num_frames"][key] = session, piece.end - piece.first
         tables["utt2source"][key] = f"{source} {first + piece.first} {length}"
         tables["spk2person"][speaker] = data.people[data.utt2spk[piece.utterance]]
-        if data.sexes:
-            tables["spk2gender"][speaker] = data.sexes[data.utt2spk[piece.utterance]]
-    _write_tables(data, target, dict(tables), {key: speaker for key, (_, speaker, _) in pieces.items()})
+        if sex := data.sexes.get(data.utt2spk[piece.utterance]):
+            tables["spk2gender"][speaker] = sex
+        if piece.utterance in warps:
+            tables["utt2warp"][key] = warps[piece.utterance]
+    utt2spk = {key: speaker for key, (_, speaker, _) in pieces.items()}
+    _write_tables(data, target, dict(tables), utt2spk, without=("stm", "glm"))
 
 
 def _within(entry: str, piece: Piece) -> str:

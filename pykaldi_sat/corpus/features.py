@@ -14,9 +14,10 @@ import numpy as np
 from pykaldi_sat.corpus.frames import as_voiced, check_finite
 from pykaldi_sat.corpus.front_ends import describe, record_beside
 from pykaldi_sat.errors import InputError, require
-from pykaldi_sat.frontend.audio import decode_audio, resample
+from pykaldi_sat.frontend.audio import AudioInfo, audio_info, decode_audio, resample
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.processing import Processing
+from pykaldi_sat.frontend.silence import digital_silence
 from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.kaldi.data_dir import Segment, read_segments
@@ -55,7 +56,15 @@ def read_recording(entry: str, where: str) -> tuple[np.ndarray, int]:
         raise InputError(f"{where}: {error.strerror}; correct the path") from None
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-    return decode_audio(data, where)
+    return decode_audio(data, where, piped=not is_file_name(entry))
+
+
+def recording_info(entry: str, where: str) -> AudioInfo:
+    """The rate, channels and length of one wav.scp entry. A pipe is run; of most files, only the header is read."""
+    if is_file_name(entry) and not split_offset(entry)[1]:
+        return audio_info(Path(entry), where)
+    samples, rate = read_recording(entry, where)
+    return AudioInfo(rate, samples.shape[1], len(samples))
 
 
 def detect_speech(signal: np.ndarray, cepstra: Framing, vad: Vad, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +72,7 @@ def detect_speech(signal: np.ndarray, cepstra: Framing, vad: Vad, seed: int = 0)
     if not cepstra.num_frames(len(signal)):  # Kaldi allows no empty utterance, and dropping it would lose its trials
         return cepstra.compute(np.zeros(cepstra.length + cepstra.shift))[0][:1], np.zeros(1, bool)
     features, energies = cepstra.compute(signal, seed)
-    return features, vad.voiced(energies)
+    return features, vad.voiced(energies, digital_silence(features))
 
 
 def compute_features(
@@ -139,7 +148,8 @@ def _at_rate(signal: np.ndarray, rate: int, cepstra: Framing, where: str) -> np.
     allowed, option = (cepstra.allow_downsample, "down") if rate > wanted else (cepstra.allow_upsample, "up")
     require(
         allowed,
-        f"{where} is sampled at {rate} Hz but --sample-frequency is {wanted}; change it or set --allow-{option}sample",
+        f"{where} is sampled at {rate} Hz but --sample-frequency is {wanted};"
+        f" change that, or add --allow-{option}sample=true, in the front end's options (such as conf/mfcc.conf)",
     )
     return resample(signal, rate, wanted)
 

@@ -10,6 +10,7 @@ import numpy as np
 from pykaldi_sat.corpus.front_ends import FrontEnd, check_same, front_end_of
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.processing import Processing
+from pykaldi_sat.frontend.silence import digital_silence
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.tables import Script
@@ -113,7 +114,7 @@ class FrameReader:
 
     def __getitem__(self, key: str) -> Utterance:
         raw = self.raw(key)
-        voiced = self._vad.voiced(key, len(raw))
+        voiced = self._vad.voiced(key, len(raw)) & ~digital_silence(raw)  # whatever a VAD from elsewhere says
         labels = self._segmenter(key, raw, voiced)[voiced] if self._segmenter else None
         return Utterance(key, self._spec.processing.apply(raw, voiced), voiced, labels)
 

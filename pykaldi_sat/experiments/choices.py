@@ -10,21 +10,11 @@ from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.specifiers import split_range
-from pykaldi_sat.kaldi.text import read_map
 from pykaldi_sat.kaldi.trials import read_trials
 
-_HIGHEST_RATE = 16000
 _LENGTHS = np.array([1, 2, 4, 8, 15, 30, 60])  # coarse, so that sets of one nominal length share a U
 _UNITS_TO_MEASURE = 1000
 _FEWEST_TO_POOL = 5  # a pool of fewer speakers is mostly the claimed one
-
-
-def working_rate(data: Path) -> int:
-    from pykaldi_sat.corpus.features import read_recording
-
-    entries = read_map(data / "wav.scp") if (data / "wav.scp").exists() and not (data / "feats.scp").exists() else {}
-    rates = (read_recording(entry, f"{data}/wav.scp: {key} ({entry})")[1] for key, entry in entries.items())
-    return min(next(rates, _HIGHEST_RATE), _HIGHEST_RATE)
 
 
 def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Path) -> bool:

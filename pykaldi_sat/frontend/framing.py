@@ -83,8 +83,9 @@ class Framing(ABC):
             size = min(_BLOCK_FRAMES, count - start)
             block, filtered = raw[:size], emphasised[:size]
             block[:] = frames[start : start + size]
-            if noise:
-                block += self.dither * noise.standard_normal(block.shape, np.float32)
+            if noise:  # digital silence gets none, so that later stages can still tell it
+                varies = np.ptp(block, axis=1, keepdims=True) > 0
+                block += self.dither * noise.standard_normal(block.shape, np.float32) * varies
             if self.remove_dc_offset:
                 block -= (block @ averaging)[:, None]
             # Filtering the block as one long row is faster; each frame's first sample is put right afterwards.

@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from pykaldi_sat.errors import require
+from pykaldi_sat.frontend.silence import digital_silence
 
 _BLOCK = 12  # frames
 _RUNNING_SUM = np.tri(_BLOCK, dtype=np.float32)
@@ -40,9 +41,14 @@ class Processing:
         return np.array([np.pad(k, (t, _BLOCK - 1 - t)) for t in range(_BLOCK) for k in centred], np.float32)
 
     def apply(self, features: np.ndarray, voiced: np.ndarray) -> np.ndarray:
-        """(T, D) to float32 (voiced frames, D * (order + 1)). As in Kaldi, the VAD selects after deltas and CMN."""
+        """(T, D) to float32 (voiced frames, D * (order + 1)). As in Kaldi, the VAD selects after deltas and CMN.
+
+        Digital silence that is not `voiced` is cut out first, so that it reaches neither.
+        """
         if not np.count_nonzero(voiced):
             return np.zeros((0, features.shape[1] * (self.delta_order + 1)), np.float32)
+        if (silent := digital_silence(features) & ~voiced.astype(bool)).any():
+            features, voiced = features[~silent], voiced[~silent]
         dimension, features = features.shape[1], features.astype(np.float32, order="C")
         if self.delta_order:
             features = self._with_deltas(features)

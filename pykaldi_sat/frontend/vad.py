@@ -19,8 +19,12 @@ class Vad:
         require(self.vad_frames_context >= 0, "--vad-frames-context cannot be negative")
         require(0 < self.vad_proportion_threshold < 1, "--vad-proportion-threshold must lie between 0 and 1")
 
-    def voiced(self, log_energies: np.ndarray) -> np.ndarray:
-        """(T,) to (T,) booleans"""
+    def voiced(self, log_energies: np.ndarray, silent: np.ndarray | None = None) -> np.ndarray:
+        """(T,) to (T,) booleans. The frames that are digitally `silent` (T,) are unvoiced, and count for nothing."""
+        if silent is not None and silent.any():
+            voiced = np.zeros(len(silent), bool)
+            voiced[~silent] = self.voiced(log_energies[~silent])
+            return voiced
         count = len(log_energies)
         mean = log_energies.sum(dtype=np.float64) / max(count, 1)
         loud = log_energies > self.vad_energy_threshold + self.vad_energy_mean_scale * mean

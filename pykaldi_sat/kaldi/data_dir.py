@@ -116,9 +116,16 @@ class DataDir:
 
     @cached_property
     def sexes(self) -> dict[str, str]:
-        """`m` or `f` by speaker; empty unless every speaker has one."""
-        table = read_sexes(self.path / "spk2gender") if self.has("spk2gender") else {}
-        return table if table.keys() >= set(self.utt2spk.values()) else {}
+        """`m` or `f` for each speaker that spk2gender names, who may be some or none."""
+        if not self.has("spk2gender"):
+            return {}
+        table, speakers = read_sexes(self.path / "spk2gender"), dict.fromkeys(self.utt2spk.values())
+        if missing := [speaker for speaker in speakers if speaker not in table]:
+            log.warning(
+                "%s/spk2gender lacks %d speaker(s), first %s; their sex counts as unknown, and the others keep theirs",
+                *(self.path, len(missing), missing[0]),
+            )
+        return {speaker: table[speaker] for speaker in speakers if speaker in table}
 
     @cached_property
     def people(self) -> dict[str, str]:

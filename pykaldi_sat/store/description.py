@@ -27,7 +27,7 @@ def describe(path: Path) -> Iterator[str]:
         yield json.dumps(read_json(path), indent=2)
     elif head.startswith((b"\0B", b"<")):
         with decoding(path) as decoder:
-            yield _object(decoder)
+            yield _summary(_array_or_summary(decoder))
     elif path.suffix == ".scp" and path.name != "wav.scp":
         yield from _table(f"scp:{path}")
     elif path.suffix == ".ark" and (b"\0B" in head or b"[" in head):
@@ -47,20 +47,22 @@ def describe(path: Path) -> Iterator[str]:
 def _table(rspecifier: str) -> Iterator[str]:
     kinds: Counter[str] = Counter()
     first = ""
-    for key, description in read_table(rspecifier, _object):
+    for key, value in read_table(rspecifier, _array_or_summary):
+        description = _summary(value)
         first = first or f"first: {key}, {description}"
         kinds[description.split()[0]] += 1
     yield "a table of " + (", ".join(f"{count} {kind} object(s)" for kind, count in kinds.items()) or "nothing")
     yield from [first] if first else []
 
 
-def _object(decoder: Decoder) -> str:
+def _array_or_summary(decoder: Decoder) -> np.ndarray | str:
+    """An array stays one, since an scp entry may take a range of it."""
     position = decoder.stream.tell()
     is_tagged = decoder.stream.peek(1)[:1] == b"<"
     token = decoder.token() if is_tagged else ""
     decoder.stream.seek(position)
     if not is_tagged:
-        return _array(decoder.array())
+        return decoder.array()
     if token in ("<DiagGMM>", "<SatHmm>"):
         return _hmm(decode_hmm(decoder))
     if token == "<GMMACCS>":
@@ -69,11 +71,13 @@ def _object(decoder: Decoder) -> str:
             *moments.first.shape, moments.counts.sum()
         )
     require(token.startswith("<Sat"), f"{decoder.where} holds a {token[:40]}, which this toolkit does not write")
-    parts = (f"\n  {name}: {_array(values)}" for name, values in decode_record(decoder, token[1:-1]).items())
+    parts = (f"\n  {name}: {_summary(values)}" for name, values in decode_record(decoder, token[1:-1]).items())
     return f"{token[1:-1]} of format version {FORMAT_VERSION}" + "".join(parts)
 
 
-def _array(values: np.ndarray) -> str:
+def _summary(values: np.ndarray | str) -> str:
+    if isinstance(values, str):
+        return values
     return f"vector of {len(values)}" if values.ndim == 1 else "matrix of {} x {}".format(*values.shape)
 
 

@@ -63,6 +63,28 @@ def test_a_copy_follows_its_source_and_never_overwrites_it():
     assert "is the data directory itself" in refusal("cut-data", data, "./data/", 1)
 
 
+def test_a_copy_keeps_what_a_recogniser_needs_and_no_stale_statistics():
+    data = numbered()
+    keys = list(read_map(data / "utt2spk"))
+    tables = {name: dict.fromkeys(keys, "3") for name in ("utt2dur", "utt2num_frames", "utt2lang", "reco2dur")}
+    tables |= {"text": dict.fromkeys(keys, "two words") | {keys[1]: ""}, "cmvn.scp": {"a": "c:1", "b": "c:2"}}
+    for name, table in tables.items():
+        write_map(data / name, table)
+    sat("copy-data", data, "copy")
+    for name in tables:
+        assert Path("copy", name).read_text() == (data / name).read_text()
+    sat("copy-data", "--without=feats.scp", data, "copy")
+    assert {name for name in tables if not Path("copy", name).exists()} == {"cmvn.scp"}
+
+
+def test_pieces_keep_the_sexes_that_are_known_and_info_reads_their_ranges(capsys):
+    write_map(numbered() / "spk2gender", {"b": "f"})
+    sat("cut-data", "data", "pieces", 0.2)
+    assert read_map("pieces/spk2gender") == {"b": "f"}
+    sat("info", "pieces/feats.scp")
+    assert "first: a-1-x-000, matrix of 40 x 1" in capsys.readouterr().out
+
+
 def test_folds_hold_people_out_with_their_copies_and_never_test_on_enrolled_audio(lab):
     features = load(f"scp:{lab.train}/feats.scp")
     copies = {f"sp{key}": key for key in features} | {f"{key[:3]}-noisy{key[4:]}": key for key in features}

@@ -144,6 +144,7 @@ def test_a_speed_copy_is_the_same_person():
     assert data.people == {"x": "x", "sp-x": "x", "y": "y"}
 
 
-def test_sexes_count_only_if_every_speaker_has_one():
+def test_a_speaker_without_a_sex_leaves_the_others_theirs(caplog):
     assert data_dir(**FEATURES, spk2gender="a M\nb f\n").sexes == {"a": "m", "b": "f"}
-    assert data_dir(spk2gender="a m\n").sexes == {}
+    assert data_dir(spk2gender="a m\nsurplus f\n").sexes == {"a": "m"}
+    assert "lacks 1 speaker(s), first b" in caplog.text

@@ -75,9 +75,12 @@ def test_another_front_end_is_an_error_that_names_both(data, setting):
 def test_kaldis_compressed_features_pass_and_their_settings_are_checked(data):
     make(data)
     step("train_ubm", "--num-iters", 0, data, 2, "ubm")
-    kaldi("compute-mfcc-feats scp:data/wav.scp ark:- | copy-feats --compress=true ark:- ark,scp:k.ark,data/feats.scp")
+    kaldi(
+        "compute-mfcc-feats --dither=0 scp:data/wav.scp ark:- |"
+        " copy-feats --compress=true ark:- ark,scp:k.ark,data/feats.scp"
+    )
     (data / "conf").mkdir()
-    (data / "conf/mfcc.conf").write_text("--use-energy=true # as ours\n--vtln-low=100\n")
+    (data / "conf/mfcc.conf").write_text("--use-energy=true # as ours\n--vtln-low=100\n--dither=0\n")
     sat("accumulate-stats", "ubm", data, "ark:x")
-    (data / "conf/mfcc.conf").write_text("--high-freq=7000\n")
+    (data / "conf/mfcc.conf").write_text("--high-freq=7000\n--dither=0\n")
     assert "--high-freq=8000.0 but data has --high-freq=7000.0" in refusal("accumulate-stats", "ubm", data, "ark:x")
