@@ -110,7 +110,7 @@ class _Ctm:
                 channels = self._times[name]
                 is_shared = name == file and side is not None  # by both sides of a call
                 times = next(iter(channels.values())) if len(channels) == 1 and not is_shared else self._of(name, side)
-                return None if times is None else (times, start, name == key and not label)
+                return None if times is None else (times, start, name == key and not is_shared)
         return None
 
     def _of(self, name: str, side: str | int | None) -> np.ndarray | None:
