@@ -1,6 +1,7 @@
 """Kaldi's `--name=value` options, as the annotated fields of a dataclass or parameters of a function."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from types import NoneType, UnionType
@@ -9,6 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.kaldi.text import read_lines, to_text
 
+_QUOTED = re.compile(r"""^(["'])([^"']*)\1$""")  # as on a command line
 _BOOLEANS = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
 
 
@@ -45,7 +47,7 @@ def read_option_file(path: Path) -> list[Setting]:
             )
             name, equals, text = word.partition("=")
             require(len(name.split()) == 1, f"{path}:{number}: expected --name=value, found '{word[:60]}'")
-            settings.append(Setting.parse(name + equals + text.strip(), f"{path}:{number}"))
+            settings.append(Setting.parse(name + equals + _QUOTED.sub(r"\2", text.strip()), f"{path}:{number}"))
     return settings
 
 

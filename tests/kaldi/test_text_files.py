@@ -148,3 +148,8 @@ def test_a_speaker_without_a_sex_leaves_the_others_theirs(caplog):
     assert data_dir(**FEATURES, spk2gender="a M\nb f\n").sexes == {"a": "m", "b": "f"}
     assert data_dir(spk2gender="a m\nsurplus f\n").sexes == {"a": "m"}
     assert "lacks 1 speaker(s), first b" in caplog.text
+
+
+def test_a_value_in_an_option_file_may_stand_in_quotes():
+    settings = read_option_file(file_of("""--a="0.95"\n--b='x y' # why\n--c='p' or 'q'\n"""))
+    assert [setting.text for setting in settings] == ["0.95", "x y", "'p' or 'q'"]
