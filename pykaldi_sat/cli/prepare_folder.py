@@ -1,4 +1,4 @@
-"""Write a protocol directory for a tree of speaker/session/*.wav or *.flac, such as VoxCeleb."""
+"""Write a protocol directory for a folder of audio, such as VoxCeleb, by a path pattern or a table."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +10,9 @@ def run(
     corpus_dir: Path,
     protocol: Path,
     *,
-    trial_list: Annotated[Path | None, "lines of '1 a/b/c.wav d/e/f.wav' to use in place of our conditions"] = None,
+    pattern: Annotated[str, "of the paths in the folder; unset, {speaker}/{session}/*"] = "",
+    table: Annotated[Path | None, "or a CSV or TSV with path, speaker, and optionally session and sex"] = None,
+    trial_list: Annotated[Path | None, "lines like '1 a/b/c.wav d/e/f.wav' to use in place of our conditions"] = None,
     eval_speakers: Annotated[int, "the most speakers to evaluate without such a list"] = 80,
 ) -> None:
-    prepare_folder(corpus_dir, protocol, trial_list, eval_speakers)
+    prepare_folder(corpus_dir, protocol, pattern, table, trial_list, eval_speakers)

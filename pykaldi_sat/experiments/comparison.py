@@ -2,55 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from pykaldi_sat.errors import require
-from pykaldi_sat.experiments.protocol import Condition, read_conditions
+from pykaldi_sat.experiments.figures import MEASURES, Evaluator, Figure
+from pykaldi_sat.experiments.people import connected
+from pykaldi_sat.experiments.protocol import read_conditions
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map
-from pykaldi_sat.kaldi.trials import Trials, read_scores, read_trials
-from pykaldi_sat.scoring.bootstrap import draw_speakers, interval, resampled_curves
-from pykaldi_sat.scoring.metrics import SRE08, Detection, eers_by_model, equal_error_rate
+from pykaldi_sat.kaldi.trials import read_scores, read_trials
+from pykaldi_sat.scoring.bootstrap import draw_speakers
+from pykaldi_sat.scoring.metrics import Detection
 
-Measure = Literal["eer", "eer_per_speaker", "min_dcf"]
+Measure = Literal["eer", "eer_per_speaker", "min_dcf_sre08", "cllr", "sure_impostors"]
 Targets = Literal["all", "same book", "other book"]
 
 
-@dataclass(frozen=True)
-class Figure:
-    value: float
-    samples: np.ndarray  # (draws,)
-    digits: int
-
-    def __str__(self) -> str:
-        return "-" if np.isnan(self.value) else f"{self.value:.{self.digits}f}"
-
-    def __sub__(self, other: "Figure") -> "Figure":
-        return Figure(self.value - other.value, self.samples - other.samples, self.digits)
-
-    @property
-    def with_interval(self) -> str:
-        if np.isnan(self.value):
-            return "-"
-        value, low, high = (f"{number:+.{self.digits}f}" for number in (self.value, *interval(self.samples)))
-        return f"{value} [{low}, {high}]"
-
-    @property
-    def verdict(self) -> str:
-        """On a claim that this difference is below zero."""
-        low, high = interval(self.samples)
-        return "holds" if high < 0 else "fails" if low > 0 else "not shown"
-
-
 class Comparison:
+    """The scores in `exp/<system>/<condition>/` on the named conditions of a protocol, or on all of them."""
+
     def __init__(self, protocol: Path, exp: Path, conditions: Sequence[str] = ()) -> None:
         self.protocol, self.exp = protocol, exp
         self.conditions = {condition.name: condition for condition in read_conditions(protocol, conditions)}
@@ -59,7 +34,7 @@ class Comparison:
         self.data = {name: DataDir(protocol / "data" / name, labelled=False) for name in sets}
         self.books = read_map(protocol / "session2book") if (protocol / "session2book").exists() else {}
         self._scores: dict[tuple[str, str], np.ndarray] = {}
-        self._figures: dict[tuple[str, str, Targets], dict[Measure, tuple[float, np.ndarray]]] = {}
+        self._figures: dict[tuple[str, str, Targets], dict[str, Figure]] = {}
 
     @cached_property
     def people(self) -> dict[tuple[str, str], int]:
@@ -71,31 +46,35 @@ class Comparison:
             for key, speaker in data.utt2spk.items()
         ]
         pairs = []
-        for condition in self.conditions.values():
-            trials = self.trials[condition.name]
-            models, tests = (np.array([nodes[label] for label in side]) for side in self._labels(condition, trials))
-            pairs.append(np.column_stack([models[trials.model_ids], tests[trials.test_ids], trials.is_target]))
-        first, second, is_target = np.concatenate(pairs).T
-        same = np.column_stack([first, second])[is_target == 1]
+        for name, trials in self.trials.items():
+            if trials.values is not None:
+                models, tests = (np.array([nodes[label] for label in side], np.int32) for side in self._labels(name))
+                pairs.append((models[trials.model_ids], tests[trials.test_ids], trials.is_target))
+        first, second, is_target = map(np.concatenate, zip(*pairs, strict=True))
+        same = np.column_stack([first[is_target], second[is_target]])
         for links in (np.vstack([same, recorded]), same):
-            graph = sparse.coo_array((np.ones(len(links)), tuple(links.T)), (len(nodes), len(nodes)))
-            numbers = connected_components(graph, directed=False)[1]
-            if not (numbers[first] == numbers[second])[is_target == 0].any():  # or else people share recordings
+            numbers = connected(links[:, 0], links[:, 1], len(nodes))
+            if not (numbers[first] == numbers[second])[~is_target].any():  # or else people share recordings
                 break
         return {label: int(numbers[node]) for label, node in nodes.items()}
 
-    def _labels(self, condition: Condition, trials: Trials) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-        speakers = self.data[condition.test].utt2spk
-        require(
-            speakers.keys() >= set(trials.tests), f"{trials.source} must name utterances as its tests to be compared"
-        )
-        return [(condition.enroll, key) for key in trials.models], [
-            (condition.test, speakers[key]) for key in trials.tests
-        ]
+    def _labels(self, name: str) -> list[list[tuple[str, str]]]:
+        """The (set, speaker label) of each model, and of each test. Either may be a speaker or an utterance."""
+        condition, trials = self.conditions[name], self.trials[name]
+        sides = []
+        for data, keys in ((condition.enroll, trials.models), (condition.test, trials.tests)):
+            speakers = self.data[data].utt2spk | {speaker: speaker for speaker in self.data[data].utt2spk.values()}
+            sides.append([(data, speakers.get(key, key)) for key in keys])
+        return sides
 
     @cached_property
     def _draws(self) -> np.ndarray:
         return draw_speakers(max(self.people.values()) + 1)
+
+    def evaluator(self, name: str) -> Evaluator:
+        """Of a labelled condition. All conditions share their draws, so that their figures can be averaged."""
+        owners, speakers = (np.array([self.people[label] for label in side], np.int32) for side in self._labels(name))
+        return Evaluator(self.trials[name], owners, speakers, self._draws)
 
     def scores(self, system: str, condition: str) -> np.ndarray:
         if (system, condition) not in self._scores:
@@ -124,24 +103,13 @@ class Comparison:
         is_target = self.trials[name].is_target[kept]
         return 100 * Detection.of(self.scores(system, name)[kept], is_target).eer if is_target.any() else np.nan
 
-    def _measure(self, system: str, name: str, targets: Targets) -> dict[Measure, tuple[float, np.ndarray]]:
+    def _measure(self, system: str, name: str, targets: Targets) -> dict[str, Figure]:
         trials, kept = self.trials[name], self.kept(name, targets)
-        scores, is_target, models = self.scores(system, name)[kept], trials.is_target[kept], trials.model_ids[kept]
+        is_target = trials.is_target[kept]
         if not is_target.any():
-            return defaultdict(lambda: (np.nan, np.full(len(self._draws), np.nan)))
-        owners, speakers = (
-            np.array([self.people[label] for label in side]) for side in self._labels(self.conditions[name], trials)
-        )
-        detection = Detection.of(scores, is_target)
-        curves = resampled_curves(scores, is_target, owners[models], speakers[trials.test_ids[kept]], self._draws)
-        # With a threshold for each speaker, the draws choose the customers, and their impostors stay.
-        by_model = eers_by_model(scores, is_target, models)
-        weights, rates = self._draws[:, owners[list(by_model)]] + 1e-6, 100 * np.array(list(by_model.values()))
-        return {
-            "eer": (100 * detection.eer, 100 * equal_error_rate(*curves)),
-            "min_dcf": (detection.min_dcf(SRE08), SRE08.of(*curves).min(axis=1)),
-            "eer_per_speaker": (float(rates.mean()), weights @ rates / weights.sum(axis=1)),
-        }
+            return dict.fromkeys(MEASURES, Figure(np.nan, np.full(len(self._draws), np.nan), 2))
+        trials = replace(trials, model_ids=trials.model_ids[kept], test_ids=trials.test_ids[kept], values=is_target)
+        return replace(self.evaluator(name), trials=trials).measure(self.scores(system, name)[kept]).figures
 
     def figure(
         self, system: str, conditions: Sequence[str], measure: Measure = "eer", targets: Targets = "all"
@@ -150,5 +118,4 @@ class Comparison:
         for name in conditions:
             if (system, name, targets) not in self._figures:
                 self._figures[system, name, targets] = self._measure(system, name, targets)
-        values, samples = zip(*(self._figures[system, name, targets][measure] for name in conditions), strict=True)
-        return Figure(float(np.mean(values)), np.mean(samples, axis=0), 4 if measure == "min_dcf" else 2)
+        return Figure.mean([self._figures[system, name, targets][measure] for name in conditions])

@@ -1,11 +1,8 @@
-"""Protocol directories from trees of audio: LibriSpeech as distributed, and any `speaker/session/file` folder."""
+"""Protocol directories and data directories from corpora: LibriSpeech as distributed, and any listing of audio."""
 
-import logging
 import random
-import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -13,41 +10,24 @@ import numpy as np
 
 from pykaldi_sat.corpus.features import read_recording
 from pykaldi_sat.errors import InputError, require
-from pykaldi_sat.experiments.protocol import Clip, Condition, ProtocolWriter, Session, write_recording
+from pykaldi_sat.experiments.listing import AudioFile, Listing, list_corpus
+from pykaldi_sat.experiments.protocol import Clip, Condition, ProtocolWriter, Session, write_clips, write_recording
 from pykaldi_sat.frontend.audio import FULL_SCALE, resample
 from pykaldi_sat.jobs.shards import with_progress
-from pykaldi_sat.kaldi.data_dir import read_sexes
 from pykaldi_sat.kaldi.text import read_lines, to_text, write_map
-
-log = logging.getLogger(__name__)
+from pykaldi_sat.kaldi.trials import plain_key, read_trials
 
 _LAST_START_SECONDS = 115  # an evaluation session takes utterances until it lasts about two minutes
 _MOST_SESSIONS = 8  # of an evaluation speaker; trials grow with the square
+_OUR_TABLES = {"wav.scp", "utt2spk", "spk2utt", "utt2session", "spk2gender", "left_out"}
 
 
-@dataclass(frozen=True)
-class AudioFile:
-    path: Path
-    speaker: str
-    session: str
-    key: str
-
-    def clip(self, speaker: str | None = None) -> Clip:
-        return Clip(self.key, speaker or self.speaker, self.speaker, self.session, self.key)
+def _clip(file: AudioFile, speaker: str | None = None) -> Clip:
+    return Clip(file.key, speaker or file.speaker, file.speaker, file.session, file.key)
 
 
-def audio_files(root: Path) -> list[AudioFile]:
-    """Keys are `speaker-session-file`, so they sort by speaker as Kaldi requires. White space becomes `_`."""
-    files = []
-    for path in sorted(root.absolute().glob("[!.]*/[!.]*/[!.]*")):
-        if path.suffix.lower() in (".wav", ".flac"):
-            speaker, folder, stem = (re.sub(r"\s", "_", name) for name in (*path.parts[-3:-1], path.stem))
-            session = f"{speaker}-{folder}"
-            files.append(AudioFile(path, speaker, session, f"{session}-{stem.removeprefix(session + '-')}"))
-    require(files, f"{root} has no speaker/session/*.wav or *.flac files; give the folder that holds the speakers")
-    key, count = Counter(file.key for file in files).most_common(1)[0]
-    require(count == 1, f"two files under {root} would both get the key {key}; rename one")
-    return files
+def _paths(corpus: Listing) -> dict[str, str]:
+    return {file.key: str(file.path) for file in corpus.files}
 
 
 def _joined(name: str, files: Sequence[AudioFile], protocol: Path) -> tuple[Session, str]:
@@ -66,33 +46,62 @@ def _joined(name: str, files: Sequence[AudioFile], protocol: Path) -> tuple[Sess
 
 
 def _write_background(
-    protocol: Path,
-    files: Sequence[AudioFile],
-    evaluated: Collection[str],
-    audio: Mapping[str, str],
-    sexes: Mapping[str, str],
+    protocol: Path, corpus: Listing, evaluated: Collection[str], audio: Mapping[str, str]
 ) -> ProtocolWriter:
-    train = [file.clip() for file in files if file.speaker not in evaluated]
-    require(train and evaluated, "the corpus needs speakers both to train on and to evaluate; add some")
-    if missing := sorted({file.speaker for file in files} - sexes.keys() if sexes else ()):
-        raise InputError(f"the table of sexes lacks {len(missing)} speaker(s), first {missing[0]}; add them")
-    writer = ProtocolWriter(protocol, {**{file.key: str(file.path) for file in files}, **audio}, sexes)
+    train = [_clip(file) for file in corpus.files if file.speaker not in evaluated]
+    require(train, "every speaker of the corpus is evaluated; add others to train on")
+    require(evaluated, "the corpus has no speaker to evaluate; add a test set")
+    writer = ProtocolWriter(protocol, {**_paths(corpus), **audio}, corpus.sexes)
     writer.write_data("train", train)
     return writer
 
 
-def _write_standard_protocol(
-    protocol: Path, files: Sequence[AudioFile], evaluated: Collection[str], sexes: Mapping[str, str]
-) -> None:
+def _write_standard_protocol(protocol: Path, corpus: Listing, evaluated: Collection[str]) -> None:
     grouped: dict[str, dict[str, list[AudioFile]]] = defaultdict(lambda: defaultdict(list))
-    for file in files:
-        if file.speaker in evaluated:
-            grouped[file.speaker][file.session].append(file)
+    tested = [file for file in corpus.files if file.speaker in evaluated]
+    for file in tested:
+        grouped[file.speaker][file.session].append(file)
     chosen = [item for own in grouped.values() for item in islice(own.items(), _MOST_SESSIONS)]
     joined = [_joined(name, own, protocol) for name, own in with_progress(chosen)]
-    writer = _write_background(protocol, files, evaluated, {session.name: entry for session, entry in joined}, sexes)
-    writer.add_duration_conditions([session for session, _ in joined])
-    writer.add_multi_session_conditions([session for session, _ in joined])
+    sessions = [session for session, _ in joined]
+    writer = _write_background(protocol, corpus, evaluated, {session.name: entry for session, entry in joined})
+    writer.add_duration_conditions(sessions)
+    writer.add_multi_session_conditions(sessions)
+    used = {key for session in sessions for key, _, _ in session.utterances}
+    why = f"lie beyond two minutes of an evaluated session, or beyond {_MOST_SESSIONS} sessions of its speaker"
+    corpus.left_out |= {file.path: why for file in tested if file.key not in used}
+    corpus.account_for_left_out(protocol)
+    writer.finish()
+
+
+def _write_listed_protocol(root: Path, protocol: Path, corpus: Listing, trial_list: Path) -> None:
+    """One condition, named eval, from trials that name files. Speakers that they never name train."""
+    trials, by_name = read_trials(trial_list), defaultdict(set)
+    for file in corpus.files:
+        inside = file.path.relative_to(root) if file.path.is_relative_to(root) else file.path
+        for name in (file.key, plain_key(str(inside)), plain_key(str(file.path))):
+            by_name[name].add(file)
+
+    def file_of(name: str) -> AudioFile:
+        found = by_name[plain_key(name.removeprefix("./"))]
+        require(found, f"{trial_list}: there is no {name} among the audio of {root}; correct either")
+        require(len(found) == 1, f"{trial_list}: {name} could be {len(found)} files of {root}; rename one")
+        return next(iter(found))
+
+    models, tests = (list(map(file_of, names)) for names in (trials.models, trials.tests))
+    named = {*models, *tests}
+    evaluated = {file.speaker for file in named}
+    writer = _write_background(protocol, corpus, evaluated, {})
+    labels = [""] * len(trials) if trials.values is None else np.where(trials.is_target, " target", " nontarget")
+    lines = (
+        f"{models[model].key} {tests[test].key}{label}"
+        for model, test, label in zip(trials.model_ids, trials.test_ids, labels, strict=True)
+    )
+    enroll, test = ([_clip(file, file.key) for file in side] for side in (models, tests))
+    writer.write_condition(Condition("eval", "enroll", "test"), enroll, test, lines)
+    unused = (file for file in corpus.files if file.speaker in evaluated and file not in named)
+    corpus.left_out |= {file.path: "are of an evaluated speaker and in no trial" for file in unused}
+    corpus.account_for_left_out(protocol)
     writer.finish()
 
 
@@ -111,46 +120,50 @@ def librispeech_root(directory: Path) -> Path:
 
 def prepare_librispeech(directory: Path, protocol: Path) -> None:
     """The speakers of test-* are evaluated, and every other subset that is there trains."""
-    root = librispeech_root(directory)
+    root = librispeech_root(directory).absolute()
     sexes = {row[0]: row[1].lower() for row in _rows(root / "SPEAKERS.TXT", 2)}
-    subsets = {path.name: audio_files(path) for path in sorted(root.glob("*-*")) if path.is_dir()}
-    evaluated = {file.speaker for name, files in subsets.items() if name.startswith("test") for file in files}
+    corpus = list_corpus(root, protocol, "*-*/{speaker}/{session}/*")
+    if missing := sorted({file.speaker for file in corpus.files} - sexes.keys()):
+        raise InputError(f"{root}/SPEAKERS.TXT lacks {len(missing)} speaker(s), first {missing[0]}; add them")
+    corpus.sexes = sexes
     if (root / "CHAPTERS.TXT").exists():
         write_map(protocol / "session2book", {f"{row[1]}-{row[0]}": row[4] for row in _rows(root / "CHAPTERS.TXT", 5)})
-    _write_standard_protocol(protocol, [file for files in subsets.values() for file in files], evaluated, sexes)
+    evaluated = {file.speaker for file in corpus.files if file.path.parts[-4].startswith("test")}
+    _write_standard_protocol(protocol, corpus, evaluated)
 
 
-def prepare_folder(root: Path, protocol: Path, trial_list: Path | None, eval_speakers: int) -> None:
-    files = audio_files(root)
-    sexes = read_sexes(root / "spk2gender") if (root / "spk2gender").exists() else {}
-    if trial_list:
-        _write_listed_protocol(root, protocol, files, trial_list, sexes)
-        return
-    sessions = Counter(speaker for speaker, _ in {(file.speaker, file.session): None for file in files})
-    repeated = [speaker for speaker, count in sessions.items() if count > 1]
-    size = min(eval_speakers, len(repeated) // 2 if len(repeated) < 20 else max(10, len(repeated) // 5))
-    _write_standard_protocol(protocol, files, set(random.Random(0).sample(repeated, size)), sexes)
-
-
-def _write_listed_protocol(
-    root: Path, protocol: Path, files: Sequence[AudioFile], trial_list: Path, sexes: Mapping[str, str]
+def prepare_folder(
+    root: Path, protocol: Path, pattern: str, table: Path | None, trial_list: Path | None, eval_speakers: int
 ) -> None:
-    """One condition, named eval, from `1 a/b/c.wav d/e/f.wav` lines. Speakers that they never name train."""
-    by_name = {"/".join((*file.path.parts[-3:-1], file.path.stem)): file for file in files}
+    """Our conditions among a seeded choice of the speakers, or those of the trial list. See list_corpus."""
+    corpus = list_corpus(root, protocol, pattern, table)
+    if trial_list:
+        _write_listed_protocol(
+            root.absolute() if root.is_dir() else root.absolute().parent, protocol, corpus, trial_list
+        )
+        return
+    sessions = Counter(speaker for speaker, _ in {(file.speaker, file.session): None for file in corpus.files})
+    repeated = [speaker for speaker, count in sessions.items() if count > 1]
+    example = corpus.files[0]
+    require(
+        len(repeated) >= 4,
+        f"{len(repeated)} of the {len(sessions)} speaker(s) have several sessions, and a protocol needs 4; "
+        f"if {example.path} is not the session {example.session} of the speaker {example.speaker}, give a --pattern",
+    )
+    require(eval_speakers >= 2, f"--eval-speakers must be at least 2, not {eval_speakers}")
+    size = min(eval_speakers, len(repeated) // 2 if len(repeated) < 20 else max(10, len(repeated) // 5))
+    _write_standard_protocol(protocol, corpus, set(random.Random(0).sample(repeated, size)))
 
-    def trials() -> Iterable[tuple[AudioFile, AudioFile, bool]]:
-        for number, line in read_lines(trial_list):
-            label, *names = map(to_text, line.split())
-            require(label in ("0", "1") and len(names) == 2, f"{trial_list}:{number}: expected '1 a/b/c.wav d/e/f.wav'")
-            stems = [name.rpartition(".")[0] for name in names]
-            for name, stem in zip(names, stems, strict=True):
-                require(stem in by_name, f"{trial_list}:{number}: there is no {name} under {root}; correct either")
-            yield by_name[stems[0]], by_name[stems[1]], label == "1"
 
-    listed = list(dict.fromkeys(trials()))  # published lists repeat some lines
-    sides = [list(dict.fromkeys(model for model, _, _ in listed)), list(dict.fromkeys(test for _, test, _ in listed))]
-    writer = _write_background(protocol, files, {file.speaker for side in sides for file in side}, {}, sexes)
-    lines = [f"{model.key} {test.key} {'target' if same else 'nontarget'}" for model, test, same in listed]
-    enroll, test = ([file.clip(file.key) for file in side] for side in sides)
-    writer.write_condition(Condition("eval", "enroll", "test"), enroll, test, lines)
-    writer.finish()
+def prepare_data(root: Path, data: Path, pattern: str, table: Path | None) -> str:
+    """Writes the whole corpus as one data directory, and returns its counts. See list_corpus."""
+    present = {path.name for path in data.glob("[!.]*")}
+    require(
+        not present or ("left_out" in present and present <= _OUR_TABLES),
+        f"{data} holds files that would be lost or go stale; remove it or name another folder",
+    )
+    corpus = list_corpus(root, data, pattern, table)
+    corpus.account_for_left_out(data)
+    write_clips(data, list(map(_clip, corpus.files)), _paths(corpus), corpus.sexes)
+    speakers, sessions = ({getattr(file, name) for file in corpus.files} for name in ("speaker", "session"))
+    return f"{len(corpus.files)} files of {len(speakers)} speakers in {len(sessions)} sessions"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DURATION_CONDITIONS = ("full-full", "20-20", "10-10", "full-20", "full-10", "10-2")  # after Vogt et al.
+_RESERVED = ("models", "speakers", "system")
 _ENROLL_PIECES = {"20": 2, "10": 3}
 _TEST_PIECES = {"20": 4, "10": 6, "2": 12}
 _MULTI_ENROLL_SECONDS = 21  # five sentences of 4.2 s, as in Matsui and Aikawa
@@ -40,7 +41,7 @@ def read_conditions(protocol: Path, wanted: Sequence[str] = ()) -> list[Conditio
     for name in dict.fromkeys(wanted or rows):
         require(name in rows, f"{path} has no condition {name}; it has {' '.join(rows)}")
         require(len(rows[name]) == 2, f"{path}: {name}: expected 'condition enrolment-set test-set'")
-        require(name != "models", f"{path}: each system has a folder called models; rename that condition")
+        require(name not in _RESERVED, f"{path}: each system has a folder called {name}; rename that condition")
         for word in (name, *rows[name]):
             require("/" not in word and not word.startswith("."), f"{path}: {word} cannot name a folder; rename it")
         speakers = (protocol / "data" / own / "utt2spk" for own in ("train", rows[name][0]))
@@ -79,23 +80,28 @@ class Session:
         return Clip(key, speaker or key, self.person, self.name, self.name, start, end)
 
 
+def write_clips(folder: Path, clips: Sequence[Clip], audio: Mapping[str, str], sexes: Mapping[str, str]) -> None:
+    """A data directory. `audio` is the wav.scp entry of each recording, and `sexes` is by person, or empty."""
+    write_map(folder / "wav.scp", {clip.recording: audio[clip.recording] for clip in clips})
+    write_map(folder / "utt2session", {clip.key: clip.session for clip in clips})
+    write_speakers(folder, {clip.key: clip.speaker for clip in clips})
+    for optional in ("segments", "spk2gender"):
+        (folder / optional).unlink(missing_ok=True)
+    if any(clip.key != clip.recording for clip in clips):
+        write_map(folder / "segments", {c.key: f"{c.recording} {c.start:.2f} {c.end:.2f}" for c in clips})
+    if sexes:
+        write_map(folder / "spk2gender", {clip.speaker: sexes[clip.person] for clip in clips})
+
+
 class ProtocolWriter:
     def __init__(self, directory: Path, audio: Mapping[str, str], sexes: Mapping[str, str]) -> None:
-        """`audio` is the wav.scp entry of each recording, and `sexes` is by person, or empty."""
+        """`audio` and `sexes` are as for write_clips."""
         self._directory, self._audio, self._sexes = directory, audio, sexes
         self._conditions: list[Condition] = []
+        self._impossible: list[str] = []
 
     def write_data(self, name: str, clips: Sequence[Clip]) -> None:
-        folder = self._directory / "data" / name
-        write_map(folder / "wav.scp", {clip.recording: self._audio[clip.recording] for clip in clips})
-        write_map(folder / "utt2session", {clip.key: clip.session for clip in clips})
-        write_speakers(folder, {clip.key: clip.speaker for clip in clips})
-        for optional in ("segments", "spk2gender"):
-            (folder / optional).unlink(missing_ok=True)
-        if any(clip.key != clip.recording for clip in clips):
-            write_map(folder / "segments", {c.key: f"{c.recording} {c.start:.2f} {c.end:.2f}" for c in clips})
-        if self._sexes:
-            write_map(folder / "spk2gender", {clip.speaker: self._sexes[clip.person] for clip in clips})
+        write_clips(self._directory / "data" / name, clips, self._audio, self._sexes)
 
     def write_condition(
         self, condition: Condition, enroll: Sequence[Clip], test: Sequence[Clip], trials: Iterable[str]
@@ -131,7 +137,7 @@ class ProtocolWriter:
         if {line.endswith(" target") for line in lines} == {True, False}:
             self.write_condition(condition, enroll, test, sorted(lines))
         else:
-            log.warning("the corpus has too few or too short sessions for the condition %s", condition.name)
+            self._impossible.append(condition.name)
 
     def add_duration_conditions(self, sessions: Sequence[Session], names: Sequence[str] = DURATION_CONDITIONS) -> None:
         def pieces(length: str, most: Mapping[str, int]) -> list[Clip]:
@@ -164,8 +170,12 @@ class ProtocolWriter:
     def finish(self) -> None:
         """`conditions` comes last, so a protocol that has it is whole."""
         require(
-            self._conditions, "no condition can be made; evaluation speakers need two sessions of ten seconds or more"
+            self._conditions, "no condition can be made; it takes two evaluated speakers of one sex, with two sessions"
         )
+        if self._impossible:
+            log.warning(
+                "the corpus has too few or too short sessions for the conditions %s", " ".join(self._impossible)
+            )
         write_lines(self._directory / "conditions", (f"{c.name} {c.enroll} {c.test}" for c in self._conditions))
         log.info("done %d conditions in %s", len(self._conditions), self._directory)
 

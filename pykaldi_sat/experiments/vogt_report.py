@@ -102,7 +102,7 @@ class VogtReport:
         rows = []
         for column, name in enumerate(conditions):
             for system, printed in paper.items():
-                cost, base = (self._study.figure(own, [name], "min_dcf") for own in (system, "jfa"))
+                cost, base = (self._study.figure(own, [name], "min_dcf_sre08") for own in (system, "jfa"))
                 gaps = self._gap(system, "jfa", [name]), (cost - base).with_interval if system != "jfa" else ""
                 rows.append(
                     [name, _NAMES[system], self._study.figure(system, [name]), gaps[0], cost, gaps[1], printed[column]]

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import shutil
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +13,7 @@ from support import refusal, sat
 
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.experiments.download import download_librispeech
+from pykaldi_sat.experiments.listing import corpus_fingerprint
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map, write_lines
 
@@ -61,7 +63,7 @@ def test_a_folder_is_split_by_speaker():
     sat("prepare-folder", "my audio", "out")
     trained, tested = (set(read_map(f"out/data/{name}/spk2utt")) for name in ("train", "multi1_enroll"))
     assert len(trained) == len(tested) == 3 and trained | tested == {f"speaker_{n}" for n in range(6)}
-    assert "has no speaker/session" in refusal("prepare-folder", "out", "x")
+    assert "has no audio that fits" in refusal("prepare-folder", "out", "x")
 
 
 def test_a_trial_list_in_voxcelebs_form():
@@ -72,7 +74,96 @@ def test_a_trial_list_in_voxcelebs_form():
     assert list(read_map("out/data/train/spk2utt")) == ["id3"]
     assert read_map("out/data/enroll/utt2spk") == {"id1-7-00000": "id1-7-00000"}
     write_lines("list", ["1 id1/7/00000.wav id1/8/00009.wav"])
-    assert "list:1: there is no id1/8/00009.wav" in refusal("prepare-folder", "--trial-list=list", "vox", "out")
+    assert "list: there is no id1/8/00009.wav" in refusal("prepare-folder", "--trial-list=list", "vox", "out")
+
+
+def touch(*names):
+    for name in names:
+        write_lines(f"corpus/{name}", [name])
+
+
+def test_a_pattern_finds_speakers_and_sessions():
+    for speaker in "abcd":
+        for day in (1, 2):
+            Path(f"corpus/{speaker}-{day}-x-y/wav").mkdir(parents=True)
+            soundfile.write(f"corpus/{speaker}-{day}-x-y/wav/1.wav", np.ones(RATE // 2, np.int16), RATE)
+    assert "0 of the 8 speaker(s) have several sessions" in refusal("prepare-folder", "corpus", "out")
+    pattern = "--pattern={speaker}-{session}-*/wav/*.wav"
+    sat("prepare-data", pattern, "corpus", "data")
+    assert read_map("data/utt2session") == {f"{s}-{day}-1": f"{s}-{day}" for s in "abcd" for day in (1, 2)}
+    sat("prepare-folder", pattern, "corpus", "out")
+    assert list(read_map("out/conditions")) == ["full-full"] and len(read_map("out/data/train/spk2utt")) == 2
+    touch("a-1-x-y/feats.scp")
+    assert "would be lost" in refusal("prepare-data", pattern, "corpus", "corpus/a-1-x-y")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'path,speaker,session,sex\n"x/a,1.wav",Ann B,1,F\ny/b.mp3,07,1,male\n',
+        "\ufeffOur corpus\r\nGender\tSpeaker ID\tage\tSession\tFile\r\nf\tAnn B\t\t1\tx\\a,1.wav\r\n"
+        "\t\r\nm\t07\t9\t1\ty/b.mp3",
+        "path; speaker; session; sex\nx/a,1.wav; Ann B; 1; f\ny/b.mp3; 07; 1; m\n",
+    ],
+)
+def test_a_table_as_it_is_saved(text):
+    touch("x/a,1.wav", "y/b.mp3", "y/c.wav")
+    Path("corpus/list.csv").write_text(text, newline="")
+    assert "left out 1 file(s) that list.csv does not list" in sat("prepare-data", "corpus/list.csv", "data")
+    assert read_map("data/wav.scp") == {
+        "07-1-b": f"{Path.cwd()}/corpus/y/b.mp3",
+        "Ann_B-1-a,1": f"{Path.cwd()}/corpus/x/a,1.wav",
+    }
+    assert read_map("data/spk2gender") == {"07": "m", "Ann_B": "f"}
+
+
+@pytest.mark.parametrize(
+    "lines,message",
+    [
+        (["a.wav,x"], "no header"),
+        (["path,speaker", "c.wav,x"], "t:2: there is no file"),
+        (["path,speaker", "a.wav,"], "t:2 has no speaker"),
+        (["path,speaker", "a.wav,Lee, Ann"], "t:2 has more cells"),
+        (["path,speaker", "a.wav,x", "a.wav,y"], "t:3: a.wav appears twice"),
+        (["path,speaker", "a.wav,x y", "b.wav,x_y"], "two speakers would both be called x_y"),
+        (["path,speaker,sex", "a.wav,x,m", "b.wav,x,f"], "both sexes"),
+        (["path,speaker,start,end", "a.wav,x,1,2"], "lists parts of files"),
+    ],
+)
+def test_bad_tables(lines, message):
+    touch("a.wav", "b.wav")
+    write_lines("t", lines)
+    assert message in refusal("prepare-data", "--table=t", "corpus", "data")
+
+
+def test_every_file_is_taken_or_named():
+    taken = ["a/1/x.m4a", "a/1/y.wav", "b/1/x.OPUS"]
+    left = ["a/1/y.m4a", "a/1/deeper/z.wav", "a/z.flac", "b/1/x.xyz", "README.txt"]
+    touch(*taken, *left)
+    log = sat("prepare-data", "corpus", "data")
+    assert list(read_map("data/wav.scp").values()) == [f"{Path.cwd()}/corpus/{name}" for name in taken]
+    assert set(read_map("data/left_out")) == {f"{Path.cwd()}/corpus/{name}" for name in left}
+    assert "left out 2 file(s) that do not fit" in log and "x.xyz" in log
+
+
+def test_an_experiment_in_the_corpus_is_no_part_of_it():
+    write_tree("corpus", range(4), utterances=1)
+    before, protocol = corpus_fingerprint(Path("corpus"), Path("x")), Path("corpus/exp/protocol-folder")
+    for output in (protocol, protocol, "corpus/protocol", "corpus/protocol"):
+        assert "left out" not in sat("prepare-folder", "--pattern={speaker}/{session}/**", "corpus", output)
+        assert len(read_map(f"{output}/data/train/wav.scp")) == 6
+    assert corpus_fingerprint(Path("corpus"), protocol) == before
+    assert "cannot take the output too" in refusal("prepare-folder", "corpus", "corpus/protocol-folder")
+
+
+def test_swapped_files_of_one_size_and_time_change_the_fingerprint():
+    touch("a.wav", "b.wav")
+    for name in "ab":
+        os.utime(f"corpus/{name}.wav", (0, 0))
+    before = corpus_fingerprint(Path("corpus"), Path("out"))
+    for old, new in ("ac", "ba", "cb"):
+        Path(f"corpus/{old}.wav").rename(f"corpus/{new}.wav")
+    assert corpus_fingerprint(Path("corpus"), Path("out")) != before
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from llreval.pav_rocch import PAV, ROCCH
 from scipy.stats import norm
 from support import kaldi, needs_kaldi
 
-from pykaldi_sat.scoring.bootstrap import draw_speakers, interval, resampled_curves
-from pykaldi_sat.scoring.metrics import KALDI, SRE08, Detection, eers_by_model, equal_error_rate
+from pykaldi_sat.scoring.bootstrap import Resampled, draw_speakers, interval, resampled_curve
+from pykaldi_sat.scoring.metrics import KALDI, SRE08, Detection, eers_by_model
 
 
 def trials(random, targets=400, nontargets=3000, digits=9):
@@ -80,7 +80,8 @@ def test_a_draw_weighs_trials_as_repeating_its_speakers_would(random):
     claimed, speaking = random.integers(0, 6, (2, 900))
     is_target = claimed == speaking
     scores, draws = random.normal(size=900) + 1.5 * is_target, draw_speakers(6, 20)
-    found = equal_error_rate(*resampled_curves(scores, is_target, claimed, speaking, draws))
+    kinds = (Resampled(claimed[own], speaking[own], draws) for own in (is_target, ~is_target))
+    found = resampled_curve(scores, is_target, *kinds).eer
     for draw, eer in zip(draws.astype(int), found, strict=True):
         times = draw[claimed] * np.where(is_target, 1, draw[speaking])
         assert eer == pytest.approx(Detection.of(scores.repeat(times), is_target.repeat(times)).eer, abs=1e-6)
