@@ -5,6 +5,7 @@ import hashlib
 import logging
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -168,6 +169,7 @@ def _table_rows(table: Path, root: Path) -> Iterator[_Row]:
     start, separator, columns = _find_header(table, lines)
     require("start" not in columns, f"{table} lists parts of files; give those as a data directory with segments")
     reader, seen = csv.reader(lines[start + 1 :], delimiter=separator, skipinitialspace=True), set()
+    spellings: dict[str, str] = {}
     for cells in reader:
         where = f"{table}:{start + 1 + reader.line_num}"
         if not "".join(cells).strip():
@@ -177,6 +179,9 @@ def _table_rows(table: Path, root: Path) -> Iterator[_Row]:
         for name in ("path", "speaker", "session"):
             require(row.get(name) or name not in columns, f"{where} has no {name}; fill it in, or remove the row")
         written = row.pop("path")
+        row = {name: unicodedata.normalize("NFKC", cell) for name, cell in row.items()}
+        speaker = spellings.setdefault(row["speaker"].casefold().rstrip("."), row["speaker"])
+        require(speaker == row["speaker"], f"{where}: is {row['speaker']} {speaker}? Spell both alike, or rename one")
         places = [root / own for own in (written, written.replace("\\", "/"))]
         path = next((place for place in places if place.is_file()), None)
         if path is None:

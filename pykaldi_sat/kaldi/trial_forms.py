@@ -42,25 +42,23 @@ class Form:
         """The fields of each line that is not blank."""
         if self.separator is None:
             return list(filter(None, map(bytes.split, lines)))
-        return list(filter(any, ([field.strip(b' \t"') for field in line.split(self.separator)] for line in lines)))
+        trimmed = filter(None, (line.rstrip(self.separator + b' \t"') for line in lines))
+        return [[field.strip(b' \t"') for field in line.split(self.separator)] for line in trimmed]
+
+    def allows(self, width: int) -> bool:
+        """Whether a line may have this many fields. Under a header, the last cells may be empty."""
+        is_table = self.has_header and self.separator is not None
+        return self.is_open or width == len(self.columns) or (is_table and width < len(self.columns))
 
 
 def find_form(path: Path, lines: Sequence[bytes], wanted: Wanted) -> Form:
     """The form of a trial list (`wanted` is "label") or of a score file, from its first lines, none of them blank."""
     first = lines[0].strip()
-    commas = [mark for mark in (b";", b",") if mark in first and len(first.replace(mark + b" ", mark).split()) == 1]
-    separator = commas[0] if commas else None
+    if form := _header(path, lines[0], wanted):
+        return form
+    marks = (mark for mark in (b";", b",") if all(len(cell.split()) < 2 for cell in first.split(mark)))
+    separator = next((mark for mark in marks if mark in first and b"\t" not in first), None)  # keys may hold commas too
     rows = Form((), separator).rows(lines) or [[first]]
-
-    named = [_HEADINGS.get(word.lower().replace(b"_", b""), to_text(word)) for word in rows[0]]
-    if {"model", "test"} <= set(named) and not any(_is_label(word) or _is_score(word) for word in rows[0]):
-        require(len(set(named)) == len(named), f"{path}: two columns of the header mean the same; remove one")
-        require(
-            wanted in named or (wanted == "label" and set(named) <= {"model", "test", "side", "score"}),
-            f"{path}: no column of the header is the {wanted}; call it '{wanted}'",
-        )
-        return Form(tuple(named), separator or (b"\t" if b"\t" in first else None), has_header=True)
-
     third = rows[0][2].lower() if len(rows[0]) > 2 else b""
     if wanted == "label" and third in (b"target", b"nontarget"):
         return Form(("model", "test", "label"), separator, is_open=True)
@@ -81,6 +79,21 @@ def find_form(path: Path, lines: Sequence[bytes], wanted: Wanted) -> Form:
         "put the right one of these above it as its first line",
     )
     return (likely or fitting)[0]
+
+
+def _header(path: Path, line: bytes, wanted: Wanted) -> Form | None:
+    """The form that a line names, if it is a header."""
+    for separator in (b"\t", b";", b",", None):
+        words = [word for row in Form((), separator).rows([line]) for word in row]
+        named = [_HEADINGS.get(word.lower().replace(b"_", b""), to_text(word)) for word in words]
+        if {"model", "test"} <= set(named) and not any(_is_label(word) or _is_score(word) for word in words):
+            require(len(set(named)) == len(named), f"{path}: two columns of the header mean the same; remove one")
+            require(
+                wanted in named or (wanted == "label" and set(named) <= {"model", "test", "side", "score"}),
+                f"{path}: no column of the header is the {wanted}; call it '{wanted}'",
+            )
+            return Form(tuple(named), separator, has_header=True)
+    return None
 
 
 def _is_label(word: bytes) -> bool:

@@ -150,12 +150,14 @@ def _read(path: Path, wanted: Wanted) -> tuple[Trials, dict[str, np.ndarray]]:
 def _columns(form: Form, lines: Sequence[bytes], numbers: dict[str, defaultdict[bytes, int]]) -> dict[str, np.ndarray]:
     """Each column of the lines as an array, with keys as their `numbers`. Raises LookupError or ValueError."""
     rows = form.rows(lines)
-    if not form.is_open and set(map(len, rows)) - {len(form.columns)}:
+    if not all(map(form.allows, set(map(len, rows)))):
         raise ValueError
     words: dict[str, Iterator[bytes]] = {name: map(itemgetter(n), rows) for n, name in enumerate(form.columns)}
     if "side" in words:  # NIST's second side of a call is another recording
         words["test"] = map(lambda key, side: key + _SIDES[side.lower()], words["test"], words["side"])
     arrays = {side: np.fromiter(map(numbers[side].__getitem__, words[side]), np.int32, len(rows)) for side in numbers}
+    if [keys.pop(b"") for keys in numbers.values() if b"" in keys]:  # an empty cell
+        raise ValueError
     if "label" in words:
         arrays["label"] = np.fromiter(map(LABELS.__getitem__, map(bytes.lower, words["label"])), float, len(rows))
     if "score" in words:

@@ -126,6 +126,7 @@ def test_a_table_as_it_is_saved(text):
         (["path,speaker", "a.wav,Lee, Ann"], "t:2 has more cells"),
         (["path,speaker", "a.wav,x", "a.wav,y"], "t:3: a.wav appears twice"),
         (["path,speaker", "a.wav,x y", "b.wav,x_y"], "two speakers would both be called x_y"),
+        (["path,speaker", "a.wav,Ann", "b.wav,ANN"], "is ANN Ann?"),
         (["path,speaker,sex", "a.wav,x,m", "b.wav,x,f"], "both sexes"),
         (["path,speaker,start,end", "a.wav,x,1,2"], "lists parts of files"),
     ],

@@ -90,7 +90,7 @@ def test_speakers_come_from_a_table_or_the_keys_or_are_called_unknown():
 
 
 @pytest.fixture
-def experiment(monkeypatch):
+def experiment():
     def write(conditions):
         write_lines("p/conditions", (f"{name} enroll test" for name in conditions))
         sets = {"train": ["x-0"], "enroll": [f"s{n}-e" for n in range(6)], "test": {t for _, t, _ in PAIRS}}

@@ -28,6 +28,7 @@ def written(layout, header=None, name="file"):
         ("{m}\t{t}\t{short}", None),
         ("{m} {t} {bit} {s}", None),
         ("{m},{t},{word}", None),
+        ('"{m}"\t"{t}"\t"{word}"\t', '"modelid"\t"segmentid"\t"targettype"\t"notes"\t'),
         ("{m}\t{t}\ta\t{word}\t\tone more", "modelid\tsegmentid\tside\ttargettype\tgender\tsource"),
         ('"{t}","{m}",{bit}', '"test","enroll","label"'),
     ],
@@ -60,6 +61,7 @@ def test_every_form_of_scores(layout, header):
     [
         (["1 a 0", "0 b 1"], read_trials, "could be 'model test label' or 'label model test'"),
         (["a b 1 0", "a c 0 1"], read_score_file, "could be"),
+        (["model , test , score", "a,,1.5"], read_score_file, "file:2: expected"),
         (["a b 0.5 0.7"], read_score_file, "no known form"),
         (["a b 0.5", "a c 0.5 0.7"], read_score_file, "file:2: expected 'model test score'"),
         (["a b 1 c d"], read_trials, "no known form"),
