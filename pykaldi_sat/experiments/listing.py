@@ -24,6 +24,7 @@ DEFAULT_PATTERN = "{speaker}/{session}/*"
 _AUDIO = (
     *(".wav", ".flac", ".sph", ".nist", ".wave", ".w64", ".rf64", ".aif", ".aiff", ".aifc", ".au", ".snd", ".caf"),
     *(".voc", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".aac", ".webm", ".wma", ".amr"),
+    *(".m4b", ".mov", ".3gp", ".mka", ".mkv", ".mp2", ".ac3", ".wv", ".ape", ".tta", ".sf", ".avr", ".paf", ".avi"),
 )
 _NOTES = (".txt", ".md", ".csv", ".tsv", ".json", ".pdf", ".textgrid", ".lab", ".phn", ".wrd", "")
 _NOT_AUDIO = "are notes or tables"
