@@ -56,8 +56,8 @@ def find_form(path: Path, lines: Sequence[bytes], wanted: Wanted) -> Form:
     first = lines[0].strip()
     if form := _header(path, lines[0], wanted):
         return form
-    marks = (mark for mark in (b";", b",") if all(len(cell.split()) < 2 for cell in first.split(mark)))
-    separator = next((mark for mark in marks if mark in first and b"\t" not in first), None)  # keys may hold commas too
+    is_one_word = len(first.split()) == 1  # or else any comma is part of a key
+    separator = next((mark for mark in (b";", b",") if is_one_word and mark in first), None)
     rows = Form((), separator).rows(lines) or [[first]]
     third = rows[0][2].lower() if len(rows[0]) > 2 else b""
     if wanted == "label" and third in (b"target", b"nontarget"):
