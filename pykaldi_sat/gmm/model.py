@@ -63,6 +63,17 @@ class Densities:
     def of_mixtures(self, chosen: np.ndarray) -> "Densities":
         return Densities(self.centre, self.coefficients.take(chosen, axis=1))
 
+    @property
+    def terms(self) -> list[np.ndarray]:
+        """The coefficients of x and those of x^2, each (C, M, D)."""
+        return np.split(self.coefficients[..., 1:], 2, axis=2)
+
+    def shifted(self, offsets: np.ndarray) -> "Densities":
+        """With `offsets` (M, D) added to the means of each mixture."""
+        (linear, quadratic), offsets = self.terms, offsets.astype(np.float32)
+        constant = self.coefficients[..., 0] + np.vecdot(quadratic * offsets - linear, offsets)
+        return Densities(self.centre, np.dstack([constant, linear - 2 * quadratic * offsets, quadratic]))
+
     def blocks(self, frames: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """For each run of B frames, its first frame and its log densities (C, M, B) in a reused buffer."""
         num_gauss, num_mixtures, width = self.coefficients.shape

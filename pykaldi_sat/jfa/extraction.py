@@ -51,14 +51,15 @@ class AlignedFrames:
         """(U, C, 1 + D): the sum of each utterance's segments, each less its own U_W w_n.
 
         A joint model estimates the w_n and the utterance's y, z and x in turn, which converges on their joint mean.
+        A centring compensator takes one such turn, which centres the segments as the training of U_W does.
         """
         statistics, jfa, count = self.statistics(), compensator.jfa, len(self.lengths)
         if not len(self.frames):
             return statistics
         posterior = compensator.posterior(*self.segments(labels), count)
-        if isinstance(jfa, JointJfa):
+        if compensator.centred or isinstance(jfa, JointJfa):
             observed = statistics[..., 1:].copy()
-            for _ in range(rounds):
+            for _ in range(rounds if isinstance(jfa, JointJfa) else 1):
                 means = jfa.session_means(Stats.whitened(jfa.ubm, statistics, count), np.ones(count, int))
                 np.subtract(observed, posterior.corrections(means), out=statistics[..., 1:])
         else:

@@ -51,7 +51,9 @@ class SegmentStats:
 class WithinCompensator:
     """Removes U_W w_n from statistics that are neither centred nor whitened, which saves two passes over them."""
 
-    def __init__(self, jfa: Jfa) -> None:
+    def __init__(self, jfa: Jfa, centred: bool = False) -> None:
+        """`centred` estimates each w_n against its utterance's own means, and not the UBM's as the paper does."""
+        self.centred = centred
         ubm, within = jfa.ubm, jfa.effective.within
         self.jfa, self._within = jfa, within
         self._projection = (within.basis / ubm.deviations[..., None]).astype(np.float32)

@@ -96,6 +96,18 @@ def test_w_and_the_compensated_statistics(random, jfa):
         np.testing.assert_allclose(first, sum(compensated(flat(jfa.within), *segment)[1] for segment in own), atol=1e-3)
 
 
+def test_centred_w_is_estimated_against_the_utterances_own_means(random, jfa):
+    labels, frames = np.arange(40) // 10, sample(random, jfa.ubm, 40, 1.0)
+    aligned = AlignedFrames.of([frames], aligner(jfa.ubm, 0))
+    means = jfa.session_means(stats_of(jfa, [frames]), np.ones(1, int)).ravel()
+    expected = 0
+    for counts, first in (plain_stats(jfa.ubm, frames[labels == n]) for n in range(4)):
+        w = posterior_mean(flat(jfa.within), counts, first - counts * means)
+        expected += first - counts * (flat(jfa.within) @ w)
+    found = aligned.compensated_statistics(WithinCompensator(jfa, centred=True), [labels])
+    np.testing.assert_allclose(Stats.whitened(jfa.ubm, found, 1).first.ravel(), expected, atol=1e-3)
+
+
 def test_without_factors_enrolment_is_map_adaptation(random):
     ubm = random_gmm(random, C, D)
     frames, jfa = sample(random, ubm, 60), Jfa.map_adaptation(ubm, 16)
