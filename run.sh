@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# The recipe: from audio to verification scores and their error rates, in EXP/RESULTS.md.
-# With no data given, it runs both papers' systems on a small synthetic corpus.
-# For your own data, use --systems best.
+# The recipe: from audio to trained systems, their scores, and error rates in EXP/RESULTS.md.
+# With no data given, it runs on a small synthetic corpus. For your own data, use --systems best.
 #
-# Stages: 0 corpus, 1 features, 2 background models, 3 enrolment, 4 scoring, 5 evaluation.
-# A --config may also set any variable of local/*_system.sh, such as ubm_gauss=256.
+# Stages: 0 corpus, 1 features, 2 training, 3 enrolment, 4 scoring, 5 evaluation.
+# 'pykaldi-sat settings' lists what --set can change. A --config may hold those settings too, but loses to a system's file.
 # usage: run.sh [options]
 protocol=    # a directory with data/, trials/ and conditions
 train=       # or one condition, named eval: the background data directory,
@@ -12,19 +11,52 @@ enroll=      # the enrolment data directory,
 test=        # the test data directory,
 trials=      # and the trial list
 corpus=      # or a corpus to make a protocol of: librispeech, folder or synthetic,
-corpus_dir=  # and where it is; a folder may have --trials in VoxCeleb's form
+corpus_dir=  # and where it is; a folder may have --trials in VoxCeleb's form,
+pattern=     # a pattern of its paths, if not {speaker}/{session}/*,
+table=       # or a CSV or TSV with path, speaker, and optionally session and sex
 exp=exp      # where everything is written
 systems="sm_pm csm_pm csm_cpm jfa jfa_within" # from conf/systems/
 system_dir=  # a directory of further NAME.conf files
+set=()       # name=value, such as ubm_gauss=64, which wins over every file; repeatable
 conditions=  # those to run, separated by spaces; unset, all
 stop_stage=5 # skip the work numbered above this
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/steps/lib.sh"
-# shellcheck source=local/dispatch.sh
-. "$steps/../local/dispatch.sh"
-absolute protocol train enroll test trials corpus_dir exp system_dir
+absolute protocol train enroll test trials corpus_dir table exp system_dir
 whole_numbers stop_stage
-in_stage() { [[ $stage -le $1 && $1 -le $stop_stage ]]; }
+recipe=${steps%/*}
+export PYKALDI_SAT_SHOW=warnings # the rest is in the logs
+
+# run_stage NUMBER TITLE FUNCTION: runs it under a heading, unless --stage or --stop-stage leave it out.
+run_stage() {
+  [[ $stage -le $1 && $1 -le $stop_stage ]] || return 0
+  local start=$SECONDS
+  echo "Stage $1: $2" >&2
+  "$3"
+  echo "  done in $((SECONDS - start)) s" >&2
+}
+
+# run_calls STEP: calls steps/STEP.sh once for each line that plan-steps wrote for it.
+run_calls() {
+  local call
+  if ! ${is_planned:-false}; then sat plan-steps "${experiment[@]}" -- "$protocol" "$exp"; fi
+  is_planned=true
+  while IFS= read -r -u 3 call; do eval "\"\$steps/$1.sh\" \"\${parallel[@]}\" $call"; done 3<"$exp/shared/$1.calls"
+}
+
+prepare_corpus() {
+  if [ "$corpus" = librispeech ] && [ -n "$corpus_dir" ]; then sat download-librispeech -- "$corpus_dir"; fi
+  sat prepare-protocol "--corpus=$corpus" "--corpus-dir=$corpus_dir" "--pattern=$pattern" "--table=$table" \
+    "--trial-list=$trials" -- "$protocol"
+}
+make_features() { sat prepare-features "${experiment[@]}" "--nj=$nj" "--cmd=$cmd" --stage=0 -- "$protocol" "$exp"; }
+train_systems() {
+  run_calls train_system
+  if [ -d "$exp/shared/scratch" ]; then find "$exp/shared/scratch" -type f ! -name '*.log' -delete; fi
+}
+enroll_speakers() { run_calls enroll_system; }
+score_trials() { run_calls score_system; }
+evaluate() { sat summarise "--systems=$systems" "--conditions=$conditions" -- "$protocol" "$exp"; }
 
 if [[ -f $recipe/pyproject.toml && -z ${PYKALDI_SAT_PYTHON:-} ]]; then # a checkout sets itself up
   if [ -d "$recipe/.venv" ] || ! "$python" -I -c 'import pykaldi_sat' 2>/dev/null; then "$recipe/local/install.sh"; fi
@@ -33,42 +65,33 @@ fi
 if [ -z "$cmd" ]; then
   # shellcheck source=cmd.sh
   . "$recipe/cmd.sh"
-  parallel=(--nj "$nj" --cmd "$train_cmd")
+  cmd=$train_cmd parallel=(--nj "$nj" --cmd "$train_cmd")
 fi
 
-read -ra names <<<"$systems"
-[ ${#names[@]} -gt 0 ] || die "--systems names no system"
-for name in "${names[@]}"; do system_config "$name"; done
-
-for config in "${configs[@]}"; do [ "$config" = --config ] || check_names "$config"; done
-
-own_data=$train$enroll$test
+own_data=$train$enroll$test makes_protocol=true
 if [ -z "$corpus" ]; then own_data+=$trials; fi
 [[ ${protocol:+1}${own_data:+1}${corpus:+1} != 11* ]] || die "give only one of --protocol, --corpus and --train"
-[[ -z $corpus_dir || -n $corpus ]] || die "--corpus-dir needs --corpus librispeech or --corpus folder"
+[[ -z $corpus_dir$pattern$table || -n $corpus ]] || die "--corpus-dir needs --corpus librispeech or --corpus folder"
 if [ -n "$own_data" ]; then
   [[ -n $train && -n $enroll && -n $test && -n $trials ]] || die "--train, --enroll, --test and --trials go together"
   protocol=$exp/protocol-eval
-  "$recipe/local/link_protocol.sh" --stage "$stage" "$train" "$enroll" "$test" "$trials" "$protocol"
 elif [ -z "$protocol" ]; then
   protocol=$exp/protocol-${corpus:=synthetic}
-  if in_stage 0; then
-    "$recipe/local/prepare_protocol.sh" "${parallel[@]}" --corpus "$corpus" --corpus-dir "$corpus_dir" \
-      --trial-list "$trials" "$protocol"
-  fi
+else
+  makes_protocol=false
 fi
-if [ -f "$protocol/synthetic" ]; then configs=(--config "$recipe/conf/synthetic.conf" "${configs[@]}"); fi
 
-each_system() { for name in "${names[@]}"; do run_system "$1" "$name"; done; }
+experiment=("${options[@]}" "--systems=$systems" "--conditions=$conditions" "--conf-dir=$conf" "--system-dir=$system_dir"
+  "${set[@]/#/--set=}")
+mkdir -p "$exp"
+exec 9>>"$exp/.lock"
+sat claim-exp "${experiment[@]}" --lock=9 "--makes-protocol=$makes_protocol" "--script-options=${option_names[*]} variants" \
+  -- "$exp" "$protocol" "$train" "$enroll" "$test" "$trials" "$corpus_dir" "$table"
+if [ -n "$own_data" ]; then "$recipe/local/link_protocol.sh" --stage "$stage" "$train" "$enroll" "$test" "$trials" "$protocol"; fi
 
-if in_stage 1; then each_system features; fi
-if in_stage 2; then each_system train; fi
-if in_stage 3; then each_system enroll; fi
-if in_stage 4; then each_system score; fi
-if in_stage 5; then
-  listed=$(sat list-conditions "--conditions=$conditions" "$protocol")
-  for name in "${names[@]}"; do
-    while read -r condition _; do printf '%s\0' "$protocol/trials/$condition" "$exp/$name/$condition"; done <<<"$listed"
-  done | xargs -0 -n 2 -P "$nj" "$steps/evaluate.sh" "${parallel[@]}"
-  quietly summarise "--systems=$systems" "--conditions=$conditions" "$protocol" "$exp"
-fi
+if [ -n "$corpus" ]; then run_stage 0 "the $corpus corpus" prepare_corpus; fi
+run_stage 1 features make_features
+run_stage 2 "training $systems" train_systems
+run_stage 3 enrolment enroll_speakers
+run_stage 4 scoring score_trials
+run_stage 5 evaluation evaluate

@@ -13,7 +13,7 @@ compare() {
   read -ra systems <<<"$defined"
   run "$protocol" "$exp" --conditions "$1"
   printf '\nOver %s:\n\n' "$1"
-  quietly compare "--conditions=$1" "$protocol" "$exp" "${systems[@]}"
+  sat compare "--conditions=$1" "$protocol" "$exp" "${systems[@]}"
 }
 
 define best best

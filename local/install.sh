@@ -9,7 +9,7 @@ extra=${1:-}
 if [[ -f .venv/.installed && $(<.venv/.installed) == "$wanted $extra"* ]]; then exit 0; fi
 echo "install.sh: setting up $PWD/.venv" >&2
 rm -f .venv/.installed
-python3 -m venv .venv
-.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable ".${extra:+[$extra]}"
-.venv/bin/python -m compileall -q pykaldi_sat # an editable install does not, and every job would pay for it
+python3 -I -m venv .venv
+.venv/bin/python -P -m pip install --quiet --disable-pip-version-check --editable ".${extra:+[$extra]}"
+.venv/bin/python -P -m compileall -q pykaldi_sat # an editable install does not, and every job would pay for it
 echo "$wanted $extra" >.venv/.installed

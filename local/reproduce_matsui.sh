@@ -8,7 +8,7 @@ variants=true # also try other features, HMMs and synthetic sessions, to see wha
 # shellcheck source=local/study.sh
 . "$(dirname "$0")/study.sh"
 
-quietly prepare-matsui "$protocol" "$exp/protocol"
+sat prepare-matsui "$protocol" "$exp/protocol"
 listed=$(sat list-conditions "$exp/protocol")
 named() { cut -d ' ' -f 1 <<<"$listed" | grep -E "$1" | tr '\n' ' '; }
 
@@ -36,12 +36,11 @@ if $variants; then
 
   for biased in none all enrolment balanced; do
     dir=$exp/synthetic-$biased
-    "$recipe/local/prepare_protocol.sh" "${parallel[@]}" --synthetic-options \
-      "--biased=$biased --train-speakers=1 --eval-speakers=40 --sessions=4 --utterances=5" "$dir/protocol"
+    sat prepare-protocol --biased=$biased --train-speakers=1 --eval-speakers=40 --sessions=4 --utterances=5 "$dir/protocol"
     for base in sm_pm csm_cpm; do define $base $base $lpcc; done
     run "$dir/protocol" "$dir" --conditions multi1
   done
 fi
 
-quietly report-matsui "--variants=$variants" "$protocol" "$exp"
+sat report-matsui "--variants=$variants" "$protocol" "$exp"
 say "$exp/REPORT.md"

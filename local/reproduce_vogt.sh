@@ -18,13 +18,13 @@ if ! sat list-conditions "--conditions=$conditions" "$protocol" >/dev/null 2>&1;
   define jfa jfa
   run "$source" "$exp/uncut" --conditions "$first" --stop-stage 1
   mkdir -p "$protocol/trials"
-  quietly copy-data "$features/train" "$protocol/data/train"
+  sat copy-data "$features/train" "$protocol/data/train"
   for side in enroll test; do
-    quietly copy-data "$features/${!side}" "$protocol/data/${side}_full"
+    sat copy-data "$features/${!side}" "$protocol/data/${side}_full"
   done
   for seconds in 20 10; do
-    quietly truncate-data --per=speaker "$features/$enroll" "$protocol/data/enroll_$seconds" $seconds
-    quietly truncate-data "$features/$test" "$protocol/data/test_$seconds" $seconds
+    sat truncate-data --per=speaker "$features/$enroll" "$protocol/data/enroll_$seconds" $seconds
+    sat truncate-data "$features/$test" "$protocol/data/test_$seconds" $seconds
   done
   for name in $conditions; do
     ln -sf "$source/trials/$first" "$protocol/trials/$name"
@@ -57,5 +57,5 @@ if $variants; then
 fi
 run "$protocol" "$exp" --conditions "$conditions"
 
-quietly report-vogt "--variants=$variants" "--conditions=$conditions" "$protocol" "$exp"
+sat report-vogt "--variants=$variants" "--conditions=$conditions" "$protocol" "$exp"
 say "$exp/REPORT.md"

@@ -1,3 +1,3 @@
-"""Speaker verification across sessions for Kaldi pipelines. `pykaldi_sat.api` is the interface on arrays."""
+"""Speaker verification across sessions for Kaldi pipelines. `pykaldi_sat.api` is the Python interface."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -1,5 +1,6 @@
 """run.sh and local/, from end to end."""
 
+import fcntl
 import json
 import re
 import subprocess
@@ -8,10 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ENVIRONMENT, ROOT, refusal, sat, scores_in, script, write_data
+from support import ENVIRONMENT, ROOT, load, refusal, sat, scores_in, script, write_data
 
+from pykaldi_sat.errors import InputError
+from pykaldi_sat.experiments.choices import matched_length, may_pool_enrolment
 from pykaldi_sat.experiments.comparison import Comparison
-from pykaldi_sat.kaldi.text import write_lines, write_map
+from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
+from pykaldi_sat.kaldi.trials import read_trials
 
 TINY = "ubm_gauss=8 speaker_rank=4 session_rank=3 within_rank=2 jfa_iters=1 delta_order=0 cmn_window=0"
 
@@ -55,6 +59,7 @@ def test_init_adds_only_sat_to_a_kaldi_recipe_and_overwrites_nothing():
     assert sorted(path.name for path in Path("egs").iterdir()) == ["sat", "steps", "utils"] and not list(
         Path("shared").iterdir()
     )
+    assert Path("egs/sat/conf/systems/best.conf").exists()
     assert "usage: train_ubm.sh" in script(Path("egs/sat/train_ubm.sh").absolute(), "--help").stdout
     write_lines("mine/run.sh", ["my own"])
     assert "mine/run.sh exists and differs" in refusal("init", "mine")
@@ -65,10 +70,17 @@ def test_own_data_is_only_read_and_work_is_shared_and_kept(lab, run):
     before = state_of(lab.protocol)
     write_lines("unlabelled", (" ".join(line.split()[:2]) for line in lab.trials.read_text().splitlines()))
     words = ["--train", lab.train, "--enroll", lab.enroll, "--test", lab.test, "--systems", "map isv"]
-    said = run(*words, "--trials", lab.trials).stderr
-    assert [said.count(f"{name}.sh") for name in ("make_features", "train_ubm", "accumulate_stats")] == [0, 1, 4]
+    run(*words, "--trials", lab.trials)
+    assert len(list(Path("exp/shared").glob("ubm-*"))) == 1 and not list(Path("exp").rglob("*.ark"))
     assert metrics("map")["eer"] < 20 and metrics("isv")["eer"] < 20
-    assert run(*words, "--trials", lab.trials).stderr == ""
+    results = [
+        path
+        for name in ("system/system.json", "speakers/*/*.sqlite", "eval/scores")
+        for path in Path("exp").glob(f"*/{name}")
+    ]
+    written = [path.stat().st_mtime_ns for path in results]
+    run(*words, "--trials", lab.trials)
+    assert len(results) == 6 and [path.stat().st_mtime_ns for path in results] == written
 
     labelled = scores_in("exp/isv/eval/scores")
     assert "scored but not evaluated" in run(*words, "--trials", "unlabelled", "--stage", 4).stderr
@@ -80,16 +92,16 @@ def test_the_best_systems_run_and_best_is_calibrated(lab, run):
     run("--protocol", lab.protocol, "--systems", "best compact_best")
     assert metrics("best")["eer"] < 20 and metrics("compact_best")["eer"] < 20
     assert metrics("best")["cllr"] < 0.7
-    calibrated_on = {
-        key[:3] for line in Path("exp/jfa_best/folds/trials").read_text().splitlines() for key in line.split()[:2]
-    }
-    assert calibrated_on == {f"s{number:02d}" for number in range(16)}  # background speakers alone
 
 
 @pytest.mark.parametrize(
     "words,message",
     [
         (["--systems", "nothing"], "there is no system 'nothing'"),
+        (["--config", "exported.conf"], "exported.conf sets ubm_gaus, which nothing reads"),
+        (["--config", "spaced.conf"], "spaced.conf is not made of name=value lines"),
+        (["--set", "ubm_gaus=8"], "--set sets ubm_gaus, which nothing reads"),
+        (["--set", "ubm_gauss=many"], "ubm_gauss must be a whole number"),
         (["--train", "a"], "go together"),
         (["--train", "a", "--protocol", "b"], "only one of"),
         (["--corpus", "folder"], "needs a --corpus-dir"),
@@ -100,17 +112,66 @@ def test_the_best_systems_run_and_best_is_calibrated(lab, run):
 )
 def test_bad_command_lines(run, words, message):
     write_lines("typo.conf", ["ubm_guass=4"])
+    write_lines("exported.conf", ["export ubm_gaus=8"])
+    write_lines("spaced.conf", ["ubm_gauss = 8"])
     assert message in run(*words, fails=True).stderr
 
 
-def test_the_pool_is_the_enrolment_unless_that_holds_tested_audio(lab, capsys):
+def test_the_pool_is_the_enrolment_unless_that_holds_tested_audio(lab):
     write_lines("trials", ["s16 s17-0-0"])
-    sat("choose-pool", lab.enroll, lab.test, lab.trials)
-    sat("choose-pool", lab.enroll, lab.enroll, "trials")
-    assert capsys.readouterr().out.split() == ["enroll", "train"]
+    assert may_pool_enrolment(lab.enroll, lab.test, read_trials(lab.trials))
+    assert not may_pool_enrolment(lab.enroll, lab.enroll, read_trials(Path("trials")))
 
 
-def test_a_matched_length_is_judged_against_the_sessions_that_train_u(capsys):
+def test_set_wins_over_every_file_and_an_overruled_config_is_reported(lab, run):
+    sets = ["--set", "ubm_gauss=4", "--set", "jfa_best.speaker_rank=3"]
+    said = run("--protocol", lab.protocol, "--systems", "best", "--stop-stage", 2, *sets).stderr
+    components = {
+        own["name"]: own["settings"]
+        for own in json.loads(Path("exp/best/system/system.json").read_text())["components"]
+    }
+    assert len(components) > 1 and {own["ubm_gauss"] for own in components.values()} == {4}
+    assert [name for name, own in components.items() if own["speaker_rank"] == 3] == ["jfa_best"]
+    assert re.search(r"jfa_best.conf sets session_rank=\d+, which wins over 3 in tiny.conf", said)
+    assert "ubm_gauss" not in said
+
+
+def test_trials_may_name_utterances_as_models_and_unknown_keys_fail_before_training(lab, run):
+    keys = sorted(read_map(lab.test / "utt2spk"))
+    write_lines(
+        "trials", (f"{a} {b} {'target' if a[:3] == b[:3] else 'nontarget'}" for a in keys for b in keys if a < b)
+    )
+    words = ["--train", lab.train, "--enroll", lab.test, "--test", lab.test, "--systems", "map", "--trials", "trials"]
+    run(*words)
+    assert metrics("map")["targets"] == 6 and metrics("map")["eer"] < 20
+    write_lines("trials", ["s16 nothing"])
+    assert "first nothing" in run(*words, "--exp", "other", fails=True).stderr
+    assert not list(Path("other").rglob("final.dubm"))
+
+
+def test_the_users_files_and_another_run_are_never_overwritten(lab, run):
+    words = ["--train", lab.train, "--test", lab.test, "--trials", lab.trials, "--systems", "map", "--stop-stage", 1]
+    write_lines("mine/data/mfcc/train/utt2spk", ["my own"])
+    assert "was not made by the recipe" in run(*words, "--enroll", lab.enroll, "--exp", "mine", fails=True).stderr
+    assert Path("mine/data/mfcc/train/utt2spk").read_text() == "my own\n"
+
+    run(*words, "--enroll", lab.enroll)
+    assert "which this run would overwrite" in run(*words, "--enroll", "exp/data/mfcc/test", fails=True).stderr
+    with Path("exp/.lock").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "another run is using" in run(*words, "--enroll", lab.enroll, fails=True).stderr
+    run(*words, "--enroll", lab.enroll)  # the lock went with its holder
+
+
+def test_a_cure_is_named_as_a_setting(lab, run):
+    single = {key: own for key, own in load(f"scp:{lab.train}/feats.scp").items() if key[4] == "0"}
+    words = ["--train", write_data(Path("single"), single), "--enroll", lab.enroll, "--test", lab.test]
+    words += ["--trials", lab.trials, "--systems", "jfa"]
+    assert "set session_rank to 0 (--set session_rank=VALUE)" in run(*words, fails=True).stderr
+    run(*words, "--set", "session_rank=0")
+
+
+def test_a_matched_length_is_judged_against_the_sessions_that_train_u():
     def speech(seconds):
         return np.zeros((100 * seconds, 1), np.float32)
 
@@ -118,9 +179,9 @@ def test_a_matched_length_is_judged_against_the_sessions_that_train_u(capsys):
     write_data(Path("train"), {"a-1-0": speech(60), "a-2-0": speech(60)} | once)
     for seconds in (14, 55):
         write_data(Path(f"test{seconds}"), {"e-1-0": speech(seconds)})
-        sat("choose-length", "train", f"test{seconds}")
-    assert capsys.readouterr().out.split() == ["15", "full"]
-    assert "no speaker of test14 has two sessions" in refusal("choose-length", "test14", "test55")
+    assert [matched_length(Path("train"), Path(name), "session") for name in ("test14", "test55")] == [15, None]
+    with pytest.raises(InputError, match="no speaker of test14 has two sessions"):
+        matched_length(Path("test14"), Path("test55"), "session")
 
 
 def test_a_comparison_finds_the_people_and_pairs_its_draws(lab, random):

@@ -30,8 +30,7 @@ from pykaldi_sat.kaldi.tables import Script, read_table
 from pykaldi_sat.kaldi.text import read_map, write_map
 from pykaldi_sat.kaldi.trials import read_score_file, read_scores, read_trials
 from pykaldi_sat.scoring.metrics import Detection
-from pykaldi_sat.store.model_dir import read_final_hmm, read_ubm
-from pykaldi_sat.systems.background import KIND
+from pykaldi_sat.store.model_dir import BACKGROUND_KIND, read_final_hmm, read_ubm
 
 
 def _agree(what: str, gap: float, tolerance: float) -> None:
@@ -64,7 +63,7 @@ def check_scores(ours: str, theirs: str) -> None:
 def compare_ubms(data_path: str, *directories: str) -> None:
     data, values = DataDir(Path(data_path)), []
     for directory in directories:
-        ubm, info = read_ubm(Path(directory), data, KIND)
+        ubm, info = read_ubm(Path(directory), data, BACKGROUND_KIND)
         frames = (utterance.frames for utterance in FrameReader(data, info.features).read(data.utterances))
         likelihoods = [align(ubm, np.concatenate(batch), 1e-6)[1] for batch in batched(frames, len, 1 << 14)]
         values.append(np.concatenate(likelihoods).mean(dtype=float))

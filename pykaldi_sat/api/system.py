@@ -1,52 +1,165 @@
-"""What both systems share."""
+"""A trained system and its enrolled speakers, on audio files or arrays."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pykaldi_sat.api.speech import Recording, checked, frames_of
-from pykaldi_sat.corpus.frames import FeatureSpec
+from pykaldi_sat.api.audio import Audio, as_list, name_of, read_signal
 from pykaldi_sat.errors import require
-from pykaldi_sat.frontend.processing import Processing
-from pykaldi_sat.gmm.hmm import Hmm
-from pykaldi_sat.gmm.training import Floors, Shape, grow
-from pykaldi_sat.kaldi.tables import write_table
-from pykaldi_sat.store.model_dir import Info
-from pykaldi_sat.store.roster import UNKNOWN_SEX, Enrolled
-from pykaldi_sat.systems import background
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.kaldi.options import format_value
+from pykaldi_sat.scoring.decisions import Decision, Stakes
+from pykaldi_sat.store.roster import UNKNOWN_SEX, Enrolled, check_name
+from pykaldi_sat.store.speakers import Models, Side
+from pykaldi_sat.systems.definitions import DEFAULT_SYSTEM, Catalogue
+from pykaldi_sat.systems.enrolment import known_speaker, with_sessions
+from pykaldi_sat.systems.folder import StoredSystem, load_system
+from pykaldi_sat.systems.sides import frames_in, joined, side_batches
 
-_THE_MODEL = Path("the model")
-EM_STEPS = 10
-
-
-def train_background(
-    speakers: Mapping[str, Sequence[Recording]], processing: Processing, num_gauss: int
-) -> tuple[FeatureSpec, Hmm]:
-    recordings = [recording for own in speakers.values() for recording in own]
-    require(recordings, "there are no recordings to train on")
-    first = checked(recordings[0])
-    spec = FeatureSpec(first.features.shape[1], first.front_end, processing, _THE_MODEL)
-    batches = background.shuffled_batches(frames_of(spec, recordings))
-    return spec, grow(batches, Shape(num_gauss), Floors(), EM_STEPS, background.Source.prune)
+AnyPath = str | os.PathLike
 
 
-def save_table(directory: Path, name: str, table: Mapping[str, object], **how: object) -> None:
-    with write_table(f"ark,scp:{directory}/{name}.ark,{directory}/{name}.scp", **how) as write:  # type: ignore[arg-type]
-        for key in sorted(table):
-            write(key, table[key])
+class Verdict(NamedTuple):
+    score: float  # a natural-log likelihood ratio, if the system is calibrated
+    decision: Decision | None  # None unless it is
+    name: str | None = None  # of the enrolled speaker
 
 
-@dataclass
 class System:
-    info: Info
-    roster: dict[str, Enrolled] = field(default_factory=dict, init=False)
+    """A system folder, read into memory. Audio is a path, or `(samples, rate)` as `soundfile.read` returns."""
 
-    def _register(self, name: str, sessions: Sequence[np.ndarray]) -> None:
-        require(name.split() == [name], f"'{name}' cannot name a speaker; remove its white space")
-        require(any(map(len, sessions)), f"{name} has no voiced frames to enrol on")
-        self.roster[name] = Enrolled(sum(map(len, sessions)), UNKNOWN_SEX, name)
+    def __init__(self, stored: StoredSystem) -> None:
+        self._stored, self._system = stored, stored.system
 
-    def _check_enrolled(self, name: str, models: Mapping[str, object]) -> None:
-        require(name in models, f"{name} is not enrolled")
+    @classmethod
+    def load(cls, path: AnyPath) -> "System":
+        """From what run.sh, train_system.sh or `train` wrote."""
+        return cls(load_system(Path(path)))
+
+    @classmethod
+    def train(
+        cls, data: AnyPath, path: AnyPath, system: str = DEFAULT_SYSTEM, nj: int = 1, **settings: object
+    ) -> "System":
+        """Trains the named system on a Kaldi data directory, in `nj` processes, and writes its folder to `path`.
+
+        `settings` are those of `--set`, such as `ubm_gauss=64`.
+        """
+        from threadpoolctl import threadpool_limits
+
+        from pykaldi_sat.systems.training import Workplace, train_system
+
+        catalogue = Catalogue(set=tuple(f"{name}={format_value(value)}" for name, value in settings.items()))
+        definition, folder = catalogue.define(system), Path(path).absolute()
+        catalogue.check([definition], ())
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".work", f"{folder.name}.", folder.parent) as work, threadpool_limits(1):
+            train_system(definition, catalogue, Path(data), folder, Workplace(work_dir=Path(work)), Jobs(nj))
+        return cls.load(folder)
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether its scores are log likelihood ratios, and so give decisions."""
+        return self._system.calibration is not None
+
+    def verify(
+        self, enrolment: Audio | Sequence[Audio], test: Audio, stakes: Stakes = Stakes(), channel: int | None = None
+    ) -> Verdict:
+        """Whether the `test` is of the speaker in `enrolment`, which is one recording or a list of sessions."""
+        model, (side,) = self._model(enrolment, channel), self._sides([test], channel)
+        return self._verdicts(model, [None], side, stakes)[0]
+
+    def score(
+        self, enrolment: Audio | Sequence[Audio], tests: Sequence[Audio], channel: int | None = None
+    ) -> np.ndarray:
+        """The score of each of the `tests` against that one speaker."""
+        return self._scores(self._model(enrolment, channel), tests, channel)[:, 0]
+
+    def speakers(self, path: AnyPath) -> "Speakers":
+        """The speakers folder at `path`. The first enrolment makes it."""
+        return Speakers(self, Path(path))
+
+    def _sides(self, audio: Audio | Sequence[Audio], channel: int | None) -> Iterator[Side]:
+        recordings = self._system.hear_audio(read_signal(own, channel) for own in as_list(audio))
+        return ([[recording]] if recording.frames else [] for recording in recordings)
+
+    def _model(self, enrolment: Audio | Sequence[Audio], channel: int | None) -> Models:
+        require(as_list(enrolment), "the enrolment is empty; give a recording, or a list of them")
+        sessions = joined([], [session for side in self._sides(enrolment, channel) for session in side])
+        return self._system.enrol([sessions], [Enrolled(frames_in(sessions), UNKNOWN_SEX, "?")])
+
+    def _scores(self, models: Models, tests: Sequence[Audio], channel: int | None) -> np.ndarray:
+        batches = side_batches(enumerate(self._sides(tests, channel)))
+        scores = [self._system.score(models, [side for _, side in batch]).final.T for batch in batches]
+        return np.vstack([np.zeros((0, len(models))), *scores])
+
+    def _verdicts(self, models: Models, names: Sequence[str | None], test: Side, stakes: Stakes) -> list[Verdict]:
+        scores = self._system.score(models, [test]).final[:, 0]
+        decisions = [None] * len(scores)
+        if self.is_calibrated:
+            has_speech = np.array([bool(test and model.num_frames) for model in models.roster], bool)
+            decisions = np.where(has_speech, stakes.decide(scores, len(models) or 1), "unsure").tolist()
+        return list(map(Verdict, scores.tolist(), decisions, names))
+
+
+class Speakers:
+    """A speakers folder. Each change is on disk at once, and those of other processes are seen at the next call."""
+
+    def __init__(self, system: System, path: Path) -> None:
+        self._system, self._folder = system, system._stored.speakers(path)
+        self._loaded: tuple[bytes, list[str], Models] | None = None
+
+    @property
+    def sessions(self) -> dict[str, int]:
+        """How many sessions each speaker has, by name, in the order of the columns of `score`."""
+        summary = self._folder.summary() if self._folder.exists() else {}
+        return {name: sessions for name, (sessions, _) in summary.items()}
+
+    def enroll(self, name: str, *audio: Audio, sex: Literal["m", "f"] | None = None, channel: int | None = None) -> int:
+        """Adds each recording as a session of `name`, unless it is there already. Returns how many they now have."""
+        check_name(name)
+        recordings = [own for given in audio for own in as_list(given)]
+        require(recordings, f"give the audio to enrol {name} on")
+        require(sex in (None, "m", "f"), f"the sex must be m or f, not '{sex}'")
+        added = []
+        for given, side in zip(recordings, self._system._sides(recordings, channel), strict=True):
+            require(side, f"{name_of(given)} has no speech, so nothing was enrolled; leave it out")
+            added += side
+        with self._folder.writing() as writer:
+            known = known_speaker(writer, name, Enrolled(0, sex or UNKNOWN_SEX, name))
+            ((speaker, model),) = with_sessions(self._system._system, [(known, added)])
+            writer.put(*speaker, model)
+        return len(speaker.sessions)
+
+    def remove(self, *names: str) -> None:
+        """Erases all that is kept of these speakers."""
+        self._folder.remove(names)
+
+    def verify(self, name: str, test: Audio, stakes: Stakes = Stakes(), channel: int | None = None) -> Verdict:
+        """Whether the `test` is of that enrolled speaker."""
+        names, model = self._folder.models(self._system._system.model_type, [name])
+        return self._system._verdicts(model, names, next(self._system._sides([test], channel)), stakes)[0]
+
+    def identify(
+        self, test: Audio, stakes: Stakes = Stakes(), top: int | None = None, channel: int | None = None
+    ) -> list[Verdict]:
+        """A verdict for each speaker, or for the `top` ones, best first. They share the prior evenly."""
+        require(top is None or top > 0, "--top must be positive")
+        names, models = self._all()
+        verdicts = self._system._verdicts(models, names, next(self._system._sides([test], channel)), stakes)
+        return sorted(verdicts, key=lambda verdict: -verdict.score)[:top]
+
+    def score(self, tests: Sequence[Audio], channel: int | None = None) -> np.ndarray:
+        """(tests, speakers): many tests in one batch, against everyone."""
+        return self._system._scores(self._all()[1], tests, channel)
+
+    def _all(self) -> tuple[list[str], Models]:
+        revision = self._folder.revision()
+        if not self._loaded or self._loaded[0] != revision:
+            self._loaded = None  # so that memory holds one copy
+            self._loaded = revision, *self._folder.models(self._system._system.model_type)
+        require(self._loaded[1], f"{self._folder.path} has no enrolled speakers; enrol some")
+        return self._loaded[1:]

@@ -1,81 +1,122 @@
 """Kaldi-style command lines from a function's signature.
 
-Positional parameters are the arguments. Keyword parameters are options, and a dataclass gives one for each field.
+Positional parameters are the arguments. Keyword parameters are options, and a group of settings gives one for each.
+An option whose type is a tuple may be repeated.
 """
 
 import inspect
 import re
-from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pykaldi_sat.errors import InputError, require
+from pykaldi_sat.groups import Field, flattened, updated
+from pykaldi_sat.kaldi.assignments import read_assignments
 from pykaldi_sat.kaldi.options import Setting, flag, format_value, parse_value, read_option_file
 
 _JOB_IN_NAME = re.compile(r"\.JOB(?=(\.\w+)?($|,))")
+_FROM_SCRIPTS = ("shell_config", "conf_dir")  # the steps' own way to pass these; their --help leaves them out
+_HELP_COLUMNS = 34, 120
 
 
 def call(module: ModuleType, command: str, words: Sequence[str]) -> None:
     parameters = inspect.signature(module.run).parameters.values()
     positional = [p for p in parameters if p.kind != p.KEYWORD_ONLY]
-    groups: dict[str, Any] = {p.name: p.annotation for p in parameters if is_dataclass(p.annotation)}
-    options = {
-        p.name: (p.annotation, p.default) for p in parameters if p.kind == p.KEYWORD_ONLY and p.name not in groups
-    }
-    options |= {field.name: (field.type, field.default) for group in groups.values() for field in fields(group)}
+    groups, options = {}, dict[str, Field]()
+    for p in parameters:
+        if is_dataclass(p.annotation):
+            groups[p.name] = p.annotation() if p.default is p.empty else p.default  # type: ignore[operator]
+            options |= flattened(groups[p.name])
+        elif p.kind == p.KEYWORD_ONLY:
+            options[p.name] = Field(p.annotation, p.default)
 
-    settings, arguments = _split(words)
-    if "help" in settings:
-        print(_help(module, command, positional, options), end="")
+    settings, arguments = _split(words, options)
+    if asked := [setting for setting in settings if setting.name == "help"]:
+        is_script = asked[0].text == "script"
+        head = "" if is_script else f"usage: pykaldi-sat {command} [options] {_usage(positional)}\n\n{module.__doc__}"
+        print(f"{head.rstrip()}\n\n".lstrip() + _option_help(options, is_script))
         return
-    if "job" in settings:  # only the last part of a file's name: the user's folders may be called JOB too
-        job = f".{settings['job'].value(int)}"
-        arguments = [_JOB_IN_NAME.sub(job, argument) for argument in arguments]
-        settings = {name: Setting(name, _JOB_IN_NAME.sub(job, s.text), s.where) for name, s in settings.items()}
-    for name, setting in settings.items():
-        require(name in options, f"{setting.where}: there is no option {flag(name)}; see pykaldi-sat {command} --help")
+    settings, arguments = _for_job(settings, arguments)
+    values = _values(settings, options)
     takes_many = bool(positional) and positional[-1].kind == inspect.Parameter.VAR_POSITIONAL
     if len(arguments) < len(positional) or (len(arguments) > len(positional) and not takes_many):
         raise InputError(f"expected {_usage(positional)}, found {len(arguments)} argument(s); see --help")
 
-    values = {name: setting.value(options[name][0]) for name, setting in settings.items()}
-    for name, group in groups.items():
-        values[name] = group(
-            **{field.name: values.pop(field.name) for field in fields(group) if field.name in settings}
-        )
     takers = positional + positional[-1:] * (len(arguments) - len(positional))
-    module.run(*(parse_value(a, p.annotation, f"<{p.name}>") for a, p in zip(arguments, takers, strict=True)), **values)
+    module.run(
+        *(parse_value(text, p.annotation, f"<{p.name}>") for text, p in zip(arguments, takers, strict=True)),
+        **{p.name: values[p.name] for p in parameters if p.kind == p.KEYWORD_ONLY and p.name in values},
+        **{name: updated(group, values) for name, group in groups.items()},
+    )
 
 
-def _split(words: Sequence[str]) -> tuple[dict[str, Setting], list[str]]:
-    """The command line wins over --config files, wherever it stands. After `--`, all words are arguments."""
+def _split(words: Sequence[str], options: Mapping[str, Field]) -> tuple[list[Setting], list[str]]:
+    """Settings from weakest to strongest: files, then the command line. After `--`, all words are arguments.
+
+    Scripts may share a file of shell assignments, so there, names that are not options of this command are passed over.
+    """
     end = words.index("--") if "--" in words else len(words)
     given = [Setting.parse(word, "the command line") for word in words[:end] if word.startswith("--")]
-    filed = [
-        s for config in given if config.name == "config" and config.text for s in read_option_file(Path(config.text))
-    ]
-    settings = {setting.name: setting for setting in filed + given if setting.name != "config"}
-    return settings, [word for word in words[:end] if not word.startswith("--")] + list(words[end + 1 :])
+    filed = []
+    for setting in given:
+        if setting.name == "config" and setting.text:
+            filed += read_option_file(Path(setting.text))
+        elif setting.name == "shell_config":
+            filed += [own for own in read_assignments(Path(setting.text)).values() if own.name in options]
+    kept = [own for own in filed + given if own.name in options or own.name not in ("config", "shell_config")]
+    return kept, [word for word in words[:end] if not word.startswith("--")] + list(words[end + 1 :])
+
+
+def _for_job(settings: list[Setting], arguments: list[str]) -> tuple[list[Setting], list[str]]:
+    """Puts the job's number for JOB, but only in the last part of a file's name: folders may be called JOB too."""
+    if not (jobs := [f".{setting.value(int)}" for setting in settings if setting.name == "job"]):
+        return settings, arguments
+    settings = [Setting(own.name, _JOB_IN_NAME.sub(jobs[-1], own.text), own.where) for own in settings]
+    return settings, [_JOB_IN_NAME.sub(jobs[-1], argument) for argument in arguments]
+
+
+def _values(settings: Sequence[Setting], options: Mapping[str, Field]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for setting in settings:
+        require(setting.name in options, f"{setting.where}: there is no option {flag(setting.name)}; see --help")
+        kind = _kind(options[setting.name].annotation)
+        if get_origin(kind) is tuple:
+            values[setting.name] = (*values.get(setting.name, ()), setting.value(get_args(kind)[0]))
+        else:
+            values[setting.name] = setting.value(kind)
+    return values
+
+
+def _kind(annotation: Any) -> Any:
+    return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
 
 
 def _usage(positional: Sequence[inspect.Parameter]) -> str:
     return " ".join(f"<{p.name.replace('_', '-')}>" + "..." * (p.kind == p.VAR_POSITIONAL) for p in positional)
 
 
-def _help(module: ModuleType, command: str, positional: Sequence[inspect.Parameter], options: dict[str, Any]) -> str:
-    import argparse  # only --help needs it, and every job would pay for the import
-
-    parser = argparse.ArgumentParser(
-        usage=f"pykaldi-sat {command} [options] {_usage(positional)}",
-        description=module.__doc__,
-        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=40),
-        add_help=False,
-    )
-    parser.add_argument("--config=FILE", action="store_true", help="read options from a file, one --name=value a line")
+def _option_help(options: Mapping[str, Field], is_script: bool) -> str:
+    """Scripts take an option's value as the next word."""
+    rows = []
     for name, (annotation, default) in options.items():
-        kind, *notes = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
-        notes += [" | ".join(get_args(kind))] if get_origin(kind) is Literal else []
-        parser.add_argument(f"{flag(name)}={format_value(default)}", action="store_true", help=": ".join(notes))
-    return parser.format_help()
+        kind, notes = _kind(annotation), list(get_args(annotation)[1:] if get_origin(annotation) is Annotated else ())
+        choices = next((own for own in (kind, *get_args(kind)) if get_origin(own) is Literal), None)
+        notes += [" | ".join(get_args(choices))] if choices else []
+        text = "" if default == () else format_value(default)
+        if not is_script:
+            rows.append((f"{flag(name)}={text}", ": ".join(notes)))
+        elif name not in _FROM_SCRIPTS:
+            rows.append((f"{flag(name)} " + (text or '""'), ": ".join(notes)))
+    if is_script:
+        rows.append(("--config FILE", "read options from shell assignments, name=value"))
+    else:
+        rows.append(("--config=FILE", "read options from a file, one --name=value a line"))
+    indent, width = _HELP_COLUMNS
+    lines = (
+        textwrap.fill(f"  {left:<{indent - 3}} {note}", width, subsequent_indent=" " * indent) for left, note in rows
+    )
+    return "\n".join(["options, with their defaults:", *lines])

@@ -2,22 +2,12 @@
 
 from pathlib import Path
 
-from pykaldi_sat.jobs.shards import Shard
-from pykaldi_sat.store.jfa_dir import JfaDir
+from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.store.roster import Enrolment
-from pykaldi_sat.systems.jfa_speakers import enrol_shard
-from pykaldi_sat.systems.statistics import Alignment, StatsSource
+from pykaldi_sat.systems.jfa_speakers import Statistics, enroll_jfa
 
 
 def run(
-    jfa_dir: Path,
-    data: Path,
-    model_dir: Path,
-    *,
-    enrolment: Enrolment,
-    stats_dir: Path | None = None,
-    alignment: Alignment,
-    shard: Shard,
+    jfa_dir: Path, data: Path, model_dir: Path, *, enrolment: Enrolment, statistics: Statistics, jobs: Jobs
 ) -> None:
-    model, source = JfaDir.read(jfa_dir), enrolment.open(data)
-    enrol_shard(model, source, enrolment.per, StatsSource(model, source, stats_dir, alignment), model_dir, shard)
+    enroll_jfa(jfa_dir, data, model_dir, enrolment, statistics, jobs)

@@ -1,4 +1,4 @@
-"""Write the recipe into a directory. Inside a Kaldi recipe, add only the steps, as sat/."""
+"""Write the recipe into a directory. Inside a Kaldi recipe, add only sat/: the steps and systems."""
 
 from pathlib import Path
 

@@ -1,11 +1,18 @@
-"""Write a data directory's features with each session's bias taken away."""
+"""Write a copy of a data directory whose features have each session's bias taken away."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pykaldi_sat.jobs.shards import Shard
-from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.store.biases import write_unbiased
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.systems.compact_speakers import remove_session_bias
 
 
-def run(model_dir: Path, data: Path, feats_wspecifier: str, *, utt2session: Path | None = None, shard: Shard) -> None:
-    write_unbiased(model_dir, DataDir(data, utt2session), feats_wspecifier, shard)
+def run(
+    model_dir: Path,
+    data: Path,
+    new_data: Path,
+    *,
+    utt2session: Annotated[Path | None, "the sessions, if not the data directory's"] = None,
+    jobs: Jobs,
+) -> None:
+    remove_session_bias(model_dir, data, new_data, utt2session, jobs)

@@ -1,14 +1,11 @@
-"""Score one job's share of the trials against a pooled model (Matsui and Aikawa, eq. 7).
-
-A single job writes <score-dir>/scores. After several, merge-scores does.
-"""
+"""Score trials with compact speaker models against a pooled model (Matsui and Aikawa, eq. 7)."""
 
 from pathlib import Path
 
-from pykaldi_sat.jobs.shards import Shard
-from pykaldi_sat.systems.compact_speakers import CompactScorer
-from pykaldi_sat.systems.scoring_plan import ScoringOptions, ScoringPlan
-from pykaldi_sat.systems.trial_scoring import score_shard
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.systems.compact_scoring import score_compact
+from pykaldi_sat.systems.model_scoring import CohortOptions, ModelScoring
+from pykaldi_sat.systems.trial_scoring import TestSide
 
 
 def run(
@@ -18,8 +15,8 @@ def run(
     trials: Path,
     score_dir: Path,
     *,
-    options: ScoringOptions,
-    shard: Shard,
+    side: TestSide,
+    options: CohortOptions,
+    jobs: Jobs,
 ) -> None:
-    plan = ScoringPlan(model_dir, data, trials, options)
-    score_shard(plan, CompactScorer(plan, pooled_dir), score_dir, shard)
+    score_compact(ModelScoring(model_dir, data, trials, score_dir, side, options, jobs), pooled_dir)

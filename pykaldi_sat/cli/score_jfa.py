@@ -1,15 +1,11 @@
-"""Score one job's share of the trials with JFA speaker models.
-
-A single job writes <score-dir>/scores. After several, merge-scores does.
-"""
+"""Score trials with JFA speaker models."""
 
 from pathlib import Path
 
-from pykaldi_sat.jobs.shards import Shard
-from pykaldi_sat.systems.jfa_speakers import JfaScorer, JfaTests
-from pykaldi_sat.systems.scoring_plan import ScoringOptions, ScoringPlan
-from pykaldi_sat.systems.statistics import Alignment
-from pykaldi_sat.systems.trial_scoring import score_shard
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.systems.jfa_scoring import JfaScoring, score_jfa
+from pykaldi_sat.systems.model_scoring import CohortOptions, ModelScoring
+from pykaldi_sat.systems.trial_scoring import TestSide
 
 
 def run(
@@ -18,10 +14,9 @@ def run(
     trials: Path,
     score_dir: Path,
     *,
-    options: ScoringOptions,
-    tests: JfaTests,
-    alignment: Alignment,
-    shard: Shard,
+    side: TestSide,
+    options: CohortOptions,
+    settings: JfaScoring,
+    jobs: Jobs,
 ) -> None:
-    plan = ScoringPlan(model_dir, data, trials, options)
-    score_shard(plan, JfaScorer(plan, tests, alignment), score_dir, shard)
+    score_jfa(ModelScoring(model_dir, data, trials, score_dir, side, options, jobs), settings)

@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from pykaldi_sat.store.jfa_dir import KIND, JfaDir, write_jfa
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.systems.jfa_training import stack_jfa
 
 
-def run(jfa_dir: Path, other_jfa_dir: Path, stacked_dir: Path) -> None:
-    first, second = JfaDir.read(jfa_dir), JfaDir.read(other_jfa_dir)
-    first.info.check_same_ubm(second.info)
-    first.copy_ubm_to(stacked_dir, KIND)
-    write_jfa(stacked_dir / "final.jfa", first.jfa.stacked(second.jfa))
+def run(jfa_dir: Path, other_jfa_dir: Path, stacked_dir: Path, *, jobs: Jobs) -> None:
+    stack_jfa(jfa_dir, other_jfa_dir, stacked_dir, jobs)

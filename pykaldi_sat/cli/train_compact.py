@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from pykaldi_sat.frontend.processing import Processing
-from pykaldi_sat.gmm.training import Floors, Shape
-from pykaldi_sat.jobs.shards import Shard
+from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.store.roster import Enrolment
-from pykaldi_sat.systems.compact_speakers import Recipe, Training, train_shard
+from pykaldi_sat.systems.compact_speakers import CompactTraining, train_compact_models
 
 
 def run(
@@ -15,12 +13,8 @@ def run(
     model_dir: Path,
     *,
     enrolment: Enrolment,
-    processing: Processing,
-    shape: Shape,
-    floors: Floors,
-    training: Training,
+    training: CompactTraining,
     like: Annotated[Path | None, "train as the models in this directory were, whatever else is set"] = None,
-    shard: Shard,
+    jobs: Jobs,
 ) -> None:
-    recipe = Recipe.of(like) if like else Recipe(processing, shape, floors, training)
-    train_shard(enrolment.open(data), enrolment.per, model_dir, recipe, shard)
+    train_compact_models(data, model_dir, CompactTraining.of(like) if like else training, enrolment, jobs)

@@ -1,16 +1,10 @@
 """Learn to turn the scores of one system or several into calibrated log likelihood ratios."""
 
 from pathlib import Path
-from typing import Annotated
 
-from pykaldi_sat.systems import score_fusion
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.systems.score_fusion import FusionTraining, train_score_fusion
 
 
-def run(
-    model_out: Path,
-    trials: Path,
-    *scores: Path,
-    prior: Annotated[float, "the target prior at which calibration matters most"] = 0.5,
-    durations: Annotated[bool, "let the weights follow the durations, where they are known"] = True,
-) -> None:
-    score_fusion.train(trials, scores, model_out, prior, durations)
+def run(trials: Path, fusion_dir: Path, *scores: Path, settings: FusionTraining, jobs: Jobs) -> None:
+    train_score_fusion(trials, fusion_dir, scores, settings, jobs)

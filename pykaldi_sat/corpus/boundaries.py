@@ -32,7 +32,9 @@ def segmenter_of_frames(boundaries: str) -> Segmenter:
     if boundaries == "spectral":
         return lambda _, raw, __: labels_from_boundaries(spectral_boundaries(raw), len(raw))
     kind, _, length = boundaries.partition(":")
-    require(not needs_data(boundaries), "the model was trained on phone boundaries, which only the steps can read")
+    require(
+        not needs_data(boundaries), "the model was trained on phone boundaries; use a step, and give it --boundaries"
+    )
     require(
         kind == "fixed" and length.isdecimal() and int(length),
         f"--boundaries must be fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER, not '{boundaries}'",

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -94,7 +95,9 @@ def compute_features(
             with tolerated(source.permissive):
                 samples, rate = read_recording(entries[recording], where)
                 for key, segment in by_recording[recording].items():
-                    signal = _at_rate(_cut(samples, rate, key, segment, audio.channel, where), rate, cepstra, where)
+                    signal = _at_rate(
+                        cut_segment(samples, rate, key, segment, audio.channel, where), rate, cepstra, where
+                    )
                     yield key, *detect_speech(signal, cepstra, vad, zlib.crc32(to_bytes(key)))
 
     archive = Wspecifier.parse(features).archive
@@ -126,7 +129,7 @@ def write_features(
     log.info("done %d utterances, skipped %d", len(lengths), max(0, expected - len(lengths)))
 
 
-def _cut(samples: np.ndarray, rate: int, key: str, segment: Segment, channel: int, where: str) -> np.ndarray:
+def cut_segment(samples: np.ndarray, rate: int, key: str, segment: Segment, channel: int, where: str) -> np.ndarray:
     count, channels = samples.shape
     channel = channel if segment.channel is None else segment.channel
     require(
@@ -152,6 +155,16 @@ def _at_rate(signal: np.ndarray, rate: int, cepstra: Framing, where: str) -> np.
         f" change that, or add --allow-{option}sample=true, in the front end's options (such as conf/mfcc.conf)",
     )
     return resample(signal, rate, wanted)
+
+
+def voiced_by_energy(features: np.ndarray, vad: Vad) -> np.ndarray:
+    """(T,) from features (T, D) whose first column is the log energy."""
+    return vad.voiced(features[:, :1].ravel(), digital_silence(features))
+
+
+def compute_vad(features: str, vad: Vad, outputs: Outputs, shard: Shard) -> None:
+    own = islice(read_features(features), shard.job - 1, None, shard.num_jobs)
+    write_features(((key, values, voiced_by_energy(values, vad)) for key, values in own), None, outputs)
 
 
 def read_features(rspecifier: str) -> Iterator[tuple[str, np.ndarray]]:

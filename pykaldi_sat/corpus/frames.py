@@ -11,6 +11,7 @@ from pykaldi_sat.corpus.front_ends import FrontEnd, check_same, front_end_of
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.frontend.silence import digital_silence
+from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
 from pykaldi_sat.kaldi.tables import Script
@@ -21,7 +22,28 @@ Segmenter = Callable[[str, np.ndarray, np.ndarray], np.ndarray]  # key, raw feat
 
 
 @dataclass(frozen=True)
+class Speech:
+    """One recording's static features, and which frames are speech."""
+
+    features: np.ndarray  # (T, D)
+    voiced: np.ndarray  # (T,)
+    front_end: FrontEnd | None = None  # how the features were made, if that is known
+    vad: Vad | None = None  # the same for `voiced`
+    segments: np.ndarray | None = None  # (T,) each frame's within-session segment, if given from outside
+
+
+@dataclass(frozen=True)
+class Utterance:
+    key: str
+    frames: np.ndarray  # (voiced frames, D)
+    voiced: np.ndarray  # (all frames,)
+    labels: np.ndarray | None  # (voiced frames,) their segment, if a segmenter was given
+
+
+@dataclass(frozen=True)
 class FeatureSpec:
+    """The frames that a model takes."""
+
     dimension: int  # before deltas
     front_end: FrontEnd | None
     processing: Processing
@@ -42,6 +64,14 @@ class FeatureSpec:
         """Kaldi's UBMs do not record their front end, so the first data that they meet does."""
         return replace(self, front_end=self.front_end or front_end_of(data.path))
 
+    def utterance(self, key: str, speech: Speech, segmenter: Segmenter | None = None) -> Utterance:
+        """The voiced frames with their deltas and normalisation."""
+        labels = speech.segments
+        if labels is None and segmenter:
+            labels = segmenter(key, speech.features, speech.voiced)
+        frames = self.processing.apply(speech.features, speech.voiced)
+        return Utterance(key, frames, speech.voiced, None if labels is None else labels[speech.voiced])
+
     def check_same(self, other: "FeatureSpec") -> None:
         check_same(self.front_end, self.source, other.front_end, other.source)
         check_same(asdict(self.processing), self.source, asdict(other.processing), other.source)
@@ -53,14 +83,6 @@ class FeatureSpec:
                 f"{where} has features of dimension {dimension} but {self.source} has {self.dimension};"
                 " make both with the same front end"
             )
-
-
-@dataclass(frozen=True)
-class Utterance:
-    key: str
-    frames: np.ndarray  # (voiced frames, D)
-    voiced: np.ndarray  # (all frames,)
-    labels: np.ndarray | None  # (voiced frames,) their segment, if a segmenter was given
 
 
 def _table(data: DataDir, name: str, decode: Callable[[Decoder], np.ndarray]) -> Script:
@@ -92,10 +114,11 @@ class VadReader:
         return as_voiced(self._vad[key], num_frames, f"{self._vad.name}: {key}")
 
 
-class FrameReader:
-    def __init__(self, data: DataDir, spec: FeatureSpec, segmenter: Segmenter | None = None) -> None:
-        self._features, self._vad = _table(data, "feats.scp", Decoder.matrix), VadReader(data)
-        self._spec, self._segmenter = spec, segmenter
+class FeatureReader:
+    """The matrices of feats.scp, checked against `spec`."""
+
+    def __init__(self, data: DataDir, spec: FeatureSpec) -> None:
+        self._features, self._spec = _table(data, "feats.scp", Decoder.matrix), spec
         front_end = front_end_of(data.path, self._features.entries.values())
         check_same(spec.front_end, spec.source, front_end, data.path)
         if bool(spec.front_end) != bool(front_end):
@@ -112,11 +135,20 @@ class FrameReader:
         self._spec.check_dimension(features.shape[1], where)
         return check_finite(features, where)
 
+
+class FrameReader(FeatureReader):
+    """Without `needs_vad`, all frames of data that has no vad.scp are voiced."""
+
+    def __init__(
+        self, data: DataDir, spec: FeatureSpec, segmenter: Segmenter | None = None, needs_vad: bool = True
+    ) -> None:
+        super().__init__(data, spec)
+        self._segmenter, self._vad = segmenter, VadReader(data) if needs_vad or data.has("vad.scp") else None
+
     def __getitem__(self, key: str) -> Utterance:
         raw = self.raw(key)
-        voiced = self._vad.voiced(key, len(raw)) & ~digital_silence(raw)  # whatever a VAD from elsewhere says
-        labels = self._segmenter(key, raw, voiced)[voiced] if self._segmenter else None
-        return Utterance(key, self._spec.processing.apply(raw, voiced), voiced, labels)
+        voiced = self._vad.voiced(key, len(raw)) if self._vad else np.ones(len(raw), bool)
+        return self._spec.utterance(key, Speech(raw, voiced & ~digital_silence(raw)), self._segmenter)
 
     def read(self, keys: Iterable[str]) -> Iterator[Utterance]:
         return map(self.__getitem__, keys)

@@ -14,12 +14,12 @@ _HIGHEST_RATE = 16000
 _MOST_RECORDINGS = 31  # each may be a pipe that must run to its end
 
 
-def working_rate(data: Path) -> int:
+def working_rate(data: Path, needs_audio: bool = True) -> int:
     """The highest rate, up to 16 kHz, that half of the data's recordings reach, judged by a seeded choice of them.
 
-    Audio of a lower rate is refused when its features are made. Data that brings its features gets 16 kHz.
+    Audio of a lower rate is refused when its features are made. Data whose audio is absent or not needed gets 16 kHz.
     """
-    if not (data / "wav.scp").exists() or (data / "feats.scp").exists():
+    if not needs_audio or not (data / "wav.scp").exists():
         return _HIGHEST_RATE
     entries = read_map(data / "wav.scp")
     rates = {

@@ -10,14 +10,14 @@ from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.specifiers import split_range
-from pykaldi_sat.kaldi.trials import read_trials
+from pykaldi_sat.kaldi.trials import Trials, plain_key
 
 _LENGTHS = np.array([1, 2, 4, 8, 15, 30, 60])  # coarse, so that sets of one nominal length share a U
 _UNITS_TO_MEASURE = 1000
 _FEWEST_TO_POOL = 5  # a pool of fewer speakers is mostly the claimed one
 
 
-def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Path) -> bool:
+def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Trials) -> bool:
     """Not if a tested recording is enrolled too, under any name: the pooled model would have heard the test."""
 
     def sources(data: DataDir, keys: list[str]) -> set[str]:
@@ -27,7 +27,7 @@ def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Path) -> bool
         return recordings | stored | {audio[recording] for recording in recordings if recording in audio}
 
     enroll, test = DataDir(enroll_path), DataDir(test_path, labelled=False)
-    named = set(read_trials(trials).tests)
+    named = {*trials.tests, *map(plain_key, trials.tests)}
     tested = [key for key, speaker in test.utt2spk.items() if named & {key, speaker, test.utt2session[key]}]
     is_apart = sources(enroll, enroll.utterances).isdisjoint(sources(test, tested))
     return is_apart and len(set(enroll.utt2spk.values())) >= _FEWEST_TO_POOL

@@ -18,6 +18,7 @@ from pykaldi_sat.kaldi.text import read_lines, to_text, write_map
 from pykaldi_sat.kaldi.trials import plain_key, read_trials
 
 _LAST_START_SECONDS = 115  # an evaluation session takes utterances until it lasts about two minutes
+EVAL_SPEAKERS = 80  # the most of a folder, without a trial list
 _MOST_SESSIONS = 8  # of an evaluation speaker; trials grow with the square
 _OUR_TABLES = {"wav.scp", "utt2spk", "spk2utt", "utt2session", "spk2gender", "left_out"}
 

@@ -1,5 +1,6 @@
 """REPORT.md for Matsui and Aikawa's study: their Figure 1 and Tables 2 to 4, and why a claim may fail."""
 
+import glob
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,11 +9,11 @@ import numpy as np
 from pykaldi_sat.experiments.comparison import Comparison, Measure, Targets
 from pykaldi_sat.experiments.matsui_protocol import CASES, LATEST, ROTATED
 from pykaldi_sat.experiments.results import INTERVAL_NOTE, SYNTHETIC_NOTE, table
-from pykaldi_sat.kaldi.gmm_files import decode_hmm
 from pykaldi_sat.kaldi.streams import open_output
-from pykaldi_sat.kaldi.tables import read_table
 from pykaldi_sat.kaldi.text import write_lines
 from pykaldi_sat.scoring.plots import chart
+from pykaldi_sat.systems.compact import CompactScorer
+from pykaldi_sat.systems.folder import load_system
 
 _METHODS = {"sm_pm": "SM with PM", "sm_cpm": "SM with CPM", "csm_pm": "CSM with PM", "csm_cpm": "CSM with CPM"}
 _SYNTHETIC_RUNS = {
@@ -26,11 +27,19 @@ _MEASURE: Measure = "eer_per_speaker"
 
 def variance_ratios(exp: Path, enroll: str) -> np.ndarray:
     """Table 4: for each speaker, the mean norm of the SM's variance vectors over that of the CSM's."""
-    norms = [
-        [np.linalg.norm(hmm.emissions.variances, axis=1).mean() for _, hmm in read_table(f"scp:{script}", decode_hmm)]
-        for script in (exp / system / "models" / enroll / "models.scp" for system in ("sm_pm", "csm_cpm"))
-    ]
-    return np.divide(norms[0], norms[1])
+    conventional, compact = (_variance_norms(exp / system, enroll) for system in ("sm_pm", "csm_cpm"))
+    return conventional / compact
+
+
+def _variance_norms(directory: Path, enroll: str) -> np.ndarray:
+    """Each condition may have a system of its own, beside its speakers."""
+    folder = max(directory.glob(f"**/speakers/{glob.escape(enroll)}"), key=lambda path: path.stat().st_mtime)
+    stored = load_system(folder.parents[1] / "system")
+    ((name, part),) = stored.system.components.items()
+    _, models = stored.speakers(folder).models(stored.system.model_type)
+    assert isinstance(part.scorer, CompactScorer)
+    hmms = part.scorer.hmms(models.table[name]["row"][[own.num_frames > 0 for own in models.roster]])
+    return np.array([np.linalg.norm(hmm.emissions.variances, axis=1).mean() for hmm in hmms])
 
 
 class MatsuiReport:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.streams import open_output
+from pykaldi_sat.systems.definitions import recipe_root
 
 log = logging.getLogger(__name__)
 
@@ -15,10 +16,9 @@ _PARTS = ("run.sh", "path.sh", "cmd.sh", "conf", "local", "steps")
 
 def write_recipe(directory: Path) -> None:
     """Never overwrites: a file that differs from ours stops the copy before anything is written."""
-    package = Path(__file__).parents[1]
-    source = package / "recipe" if (package / "recipe").is_dir() else package.parent  # a wheel, or a checkout
+    source = recipe_root()
     in_kaldi = (directory / "utils").exists() or (directory / "steps").is_symlink()
-    places = {"steps": "sat"} if in_kaldi else {part: part for part in _PARTS}
+    places = {"steps": "sat", "conf": "sat/conf"} if in_kaldi else {part: part for part in _PARTS}
     files = {
         directory / place / path.relative_to(source / part): path.read_bytes()
         for part, place in places.items()

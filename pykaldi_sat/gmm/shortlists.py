@@ -1,6 +1,7 @@
 """A small first-level model that tells, for each frame, which third of a large GMM is worth scoring."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -36,4 +37,10 @@ def aligner(
 ) -> Callable[[np.ndarray], sparse.csr_array]:
     """The function from frames (T, D) to posteriors (C, T), for use on many batches."""
     shortlists = shortlists_for(gmm, prune, scale) if shortlist else None
-    return lambda frames: align(gmm, frames, prune, scale, shortlists)[0]
+    return partial(_posteriors, gmm, prune, scale, shortlists)
+
+
+def _posteriors(
+    gmm: DiagGmm, prune: float, scale: float, shortlists: Shortlists | None, frames: np.ndarray
+) -> sparse.csr_array:
+    return align(gmm, frames, prune, scale, shortlists)[0]

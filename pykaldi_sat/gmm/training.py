@@ -23,12 +23,14 @@ _STAY = 0.9  # a state's first probability of lasting another frame
 _LEAST_COUNT = 1e-10
 _FRAMES_A_GAUSSIAN = 200  # while a model grows, many steps on a few fresh batches teach it more than a few on all
 
+Topology = Literal["ergodic", "left-to-right"]
+
 
 @dataclass(frozen=True)
 class Shape:
     num_gauss: Annotated[int, "Gaussians in each state"] = 16
     num_states: Annotated[int, "HMM states; one makes a GMM"] = 1
-    topology: Literal["ergodic", "left-to-right"] = "ergodic"
+    topology: Annotated[Topology, "of the states"] = "ergodic"
 
     def __post_init__(self) -> None:
         require(self.num_gauss >= 1 and self.num_states >= 1, "--num-gauss and --num-states must be positive")

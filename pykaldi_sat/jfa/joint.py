@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from pykaldi_sat.errors import require
-from pykaldi_sat.jfa.model import Jfa, Speakers
+from pykaldi_sat.jfa.model import Jfa, SpeakerFactors
 from pykaldi_sat.jfa.statistics import Stats
 from pykaldi_sat.jfa.subspace import Subspace
 
@@ -36,7 +36,7 @@ class JointJfa(Jfa):
     def _both(self) -> Subspace:
         return Subspace(np.concatenate([self.effective.session.basis, self.effective.speaker.basis], axis=2))
 
-    def enrol(self, sessions: Stats, sizes: np.ndarray) -> Speakers:
+    def enrol(self, sessions: Stats, sizes: np.ndarray) -> SpeakerFactors:
         return self.infer(sessions, sizes)[0]
 
     def channels(self, sessions: Stats) -> np.ndarray:
@@ -49,7 +49,7 @@ class JointJfa(Jfa):
         speakers, channels = self.infer(sessions, sizes)
         return channels + speakers.offsets.repeat(sizes, axis=0)
 
-    def infer(self, sessions: Stats, sizes: np.ndarray) -> tuple[Speakers, np.ndarray]:
+    def infer(self, sessions: Stats, sizes: np.ndarray) -> tuple[SpeakerFactors, np.ndarray]:
         """The speakers, and U x (sessions, C, D). Speaker i has the next `sizes[i]` sessions."""
         factors, session_factors = self._factors(sessions, sizes)
         channels = self.effective.session.offsets(session_factors)

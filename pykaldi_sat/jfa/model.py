@@ -10,7 +10,7 @@ from pykaldi_sat.jfa.subspace import Subspace
 
 
 @dataclass(frozen=True)
-class Speakers:
+class SpeakerFactors:
     factors: np.ndarray  # (G, R) y
     offsets: np.ndarray  # (G, C, D) V y + d z
 
@@ -52,16 +52,16 @@ class Jfa:
         counts = stats.counts[..., None] * shrinkage
         return Stats(counts[..., 0] if counts.shape[2] == 1 else counts, stats.first * shrinkage), shrinkage
 
-    def speakers(self, stats: Stats, factors: np.ndarray | None = None) -> Speakers:
+    def speakers(self, stats: Stats, factors: np.ndarray | None = None) -> SpeakerFactors:
         """The joint posterior mean of y and z, or of z alone if y is given."""
         shrunk, shrinkage = self.integrate_residual(stats)
         factors = self.speaker.factors(shrunk) if factors is None else factors
         offsets = np.multiply(shrunk.first, self.residual**2, out=shrunk.first)
         if self.speaker.rank:
             offsets += shrinkage * self.speaker.offsets(factors)  # V y + d^2 (f - N V y) / (1 + d^2 N)
-        return Speakers(factors, offsets)
+        return SpeakerFactors(factors, offsets)
 
-    def enrol(self, sessions: Stats, sizes: np.ndarray) -> Speakers:
+    def enrol(self, sessions: Stats, sizes: np.ndarray) -> SpeakerFactors:
         return self.speakers(self.without_session(sessions).summed(sizes))
 
     def speaker_groups(self, sessions: Stats, sizes: np.ndarray) -> Stats:

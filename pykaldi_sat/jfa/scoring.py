@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from pykaldi_sat.jfa.model import Jfa, Speakers
+from pykaldi_sat.jfa.model import Jfa, SpeakerFactors
 from pykaldi_sat.jfa.statistics import Stats
 
 Method = Literal["dot", "cosine", "likelihood"]
@@ -28,7 +28,7 @@ class DotScoring:
 
     jfa: Jfa
 
-    def models(self, speakers: Speakers) -> np.ndarray:
+    def models(self, speakers: SpeakerFactors) -> np.ndarray:
         """One row for each speaker."""
         return _rows(speakers.offsets)
 
@@ -44,7 +44,7 @@ class DotScoring:
 class CosineScoring(DotScoring):
     """The cosine between the two sides' factors [y, z]. In them, unlike in offsets, the prior is the same every way."""
 
-    def models(self, speakers: Speakers) -> np.ndarray:
+    def models(self, speakers: SpeakerFactors) -> np.ndarray:
         residuals = speakers.offsets - self.jfa.effective.speaker.offsets(speakers.factors)
         residuals *= np.divide(1, self.jfa.residual, out=np.zeros_like(self.jfa.residual), where=self.jfa.residual != 0)
         factors = np.hstack([speakers.factors, _rows(residuals)])
@@ -60,7 +60,7 @@ class LikelihoodScoring(DotScoring):
     With L = I + U' N U, offset o and g = U' N o, that is  o'(f - N U x) - o' N o / 2 + g' inv(L) g / 2.
     """
 
-    def models(self, speakers: Speakers) -> np.ndarray:
+    def models(self, speakers: SpeakerFactors) -> np.ndarray:
         offsets = speakers.offsets
         projected = (offsets.swapaxes(0, 1) @ self.jfa.effective.session.basis).transpose(1, 2, 0)  # (M, R, C)
         return np.hstack([_rows(offsets), -0.5 * np.vecdot(offsets, offsets), _rows(projected)])

@@ -128,6 +128,11 @@ class SubspaceAccumulator:
         triangles = np.zeros((num_gauss, rank * (rank + 1) // 2))
         return cls(triangles, np.zeros(subspace.basis.shape), np.zeros((rank, rank)), np.zeros(3))
 
+    def __iadd__(self, other: "SubspaceAccumulator") -> "SubspaceAccumulator":
+        for name, sums in vars(self).items():
+            sums += getattr(other, name)
+        return self
+
     def add(self, subspace: Subspace, groups: Groups) -> None:
         """The E step."""
         means, moments, gain = subspace.posterior(groups)

@@ -34,6 +34,11 @@ class ResidualAccumulator:
     correlations: np.ndarray  # (C, D) sum of E[(f - N V y) z]
     totals: np.ndarray  # (3,) speakers, frames, and the log likelihood above the UBM's with y and z integrated out
 
+    def __iadd__(self, other: "ResidualAccumulator") -> "ResidualAccumulator":
+        for name, sums in vars(self).items():
+            sums += getattr(other, name)
+        return self
+
     def add(self, jfa: Jfa, speakers: Stats) -> None:
         """The E step under the joint posterior of y and z."""
         shrunk, shrinkage = jfa.integrate_residual(speakers)
@@ -43,8 +48,8 @@ class ResidualAccumulator:
 
         def expected(weights: np.ndarray) -> np.ndarray:
             """The weighted sum over speakers of E[(f - N V y)^2]."""
-            doubt = jfa.speaker.summed_variances(covariances, weights * counts**2)
-            return np.einsum("gcd,gcd->cd", np.broadcast_to(weights, squares.shape), squares) + doubt
+            uncertainty = jfa.speaker.summed_variances(covariances, weights * counts**2)
+            return np.einsum("gcd,gcd->cd", np.broadcast_to(weights, squares.shape), squares) + uncertainty
 
         gains = jfa.residual * shrinkage  # E[z] is this times f - N V y
         self.correlations += expected(gains)
@@ -97,7 +102,7 @@ def accumulate(jfa: Jfa, part: Part, batches: Iterable[tuple[Stats, np.ndarray]]
     return accumulator
 
 
-def teaches(part: Part, num_sessions: int) -> bool:
+def is_informative(part: Part, num_sessions: int) -> bool:
     """A speaker's only session says nothing of how sessions differ."""
     return part != "session" or num_sessions > 1
 
@@ -123,7 +128,7 @@ def train(
     """All in memory. Speaker i has the next `sizes[i]` sessions."""
     jfa = with_random_subspaces(jfa, ranks, sizes.tolist(), parts)
     for part in parts:
-        chosen = np.flatnonzero([teaches(part, size) for size in sizes])
+        chosen = np.flatnonzero([is_informative(part, size) for size in sizes])
         owners, groups = (
             np.arange(len(sizes)).repeat(sizes),
             np.array_split(chosen, 1 + len(chosen) // _SPEAKERS_A_BATCH),

@@ -1,17 +1,24 @@
 """One job's share of the work, its batches and its progress."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, TextIO, TypeVar
 
 from pykaldi_sat.errors import require
+from pykaldi_sat.kaldi.text import read_map, write_map
 
 Item = TypeVar("Item")
 
-PROGRESS_FD = "PYKALDI_SAT_PROGRESS_FD"  # the built-in launcher listens there for one byte a percent
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+
+
+class Progress:
+    """The launcher says here which job this process is, and lends one job at a time the terminal."""
+
+    job = ""
+    terminal: TextIO | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,14 @@ class Shard:
         return f"ark,scp:{stem}.ark,{stem}.scp"
 
 
+def merge_parts(table: Path, stem: Path, num_jobs: int, suffix: str = ".scp") -> None:
+    """Joins the jobs' parts `stem.JOB.scp` into a sorted table, which appears whole or not at all."""
+    parts = [Path(f"{stem}.{job}{suffix}") for job in range(1, num_jobs + 1)]
+    write_map(table, {key: value for part in parts for key, value in read_map(part).items()})
+    for part in parts:
+        part.unlink()
+
+
 def batched(
     items: Iterable[Item], size: Callable[[Item], int], limit: int, most_items: int = sys.maxsize
 ) -> Iterator[list[Item]]:
@@ -48,14 +63,11 @@ def batched(
 
 
 def with_progress(items: Sequence[Item]) -> Iterator[Item]:
-    if PROGRESS_FD in os.environ:
-        for done, item in enumerate(items):
-            yield item
-            if percents := 100 * (done + 1) // len(items) - 100 * done // len(items):
-                os.write(int(os.environ[PROGRESS_FD]), b"." * percents)
-    elif sys.stderr.isatty():
+    """The items, with a bar on the terminal if they take more than a second."""
+    terminal = Progress.terminal if Progress.job else sys.stderr
+    if terminal and terminal.isatty():
         from tqdm import tqdm
 
-        yield from tqdm(items, leave=False, delay=1)
+        yield from tqdm(items, Progress.job, leave=False, delay=1, file=terminal, bar_format=_BAR)
     else:
         yield from items

@@ -86,6 +86,10 @@ class DataDir:
     def has(self, table: str) -> bool:
         return (self.path / table).exists()
 
+    def tables(self, *names: str) -> list[Path]:
+        """The paths of those that it has."""
+        return [self.path / name for name in names if self.has(name)]
+
     def optional_map(self, table: str) -> dict[str, str]:
         return read_map(self.path / table) if self.has(table) else {}
 

@@ -26,13 +26,19 @@ class Fusion:
 
     def apply(self, scores: np.ndarray, frames: np.ndarray | None) -> np.ndarray:
         """`scores` is (N, S), and `frames` (N, 2)."""
-        terms = _duration_terms(frames if self.uses_durations else None, self.frame_range, len(scores))
-        return np.vecdot(self.weights[0] + scores @ self.weights[1:], terms)
+        weights = self.weights_at(frames)
+        return weights[:, 0] + np.vecdot(weights[:, 1:], scores)
+
+    def weights_at(self, frames: np.ndarray | None) -> np.ndarray:
+        """(N or 1, 1 + S): the offset and each system's weight for sides of `frames` (N, 2)."""
+        is_fixed = frames is None or not self.uses_durations
+        return _duration_terms(None if is_fixed else frames, self.frame_range, 1) @ self.weights.T
 
 
 def _duration_terms(frames: np.ndarray | None, frame_range: np.ndarray, count: int) -> np.ndarray:
-    ones = np.ones((count, 1))
-    return ones if frames is None else np.hstack([ones, np.log(frames.clip(*frame_range))])
+    if frames is None:
+        return np.ones((count, 1))
+    return np.column_stack([np.ones(len(frames)), np.log(frames.clip(*frame_range))])
 
 
 def train_fusion(scores: np.ndarray, is_target: np.ndarray, frames: np.ndarray | None, prior: float = 0.5) -> Fusion:

@@ -1,6 +1,7 @@
-"""A JFA model on disk: final.jfa beside its UBM, and the accumulators that train it."""
+"""A JFA model on disk: final.jfa beside its UBM."""
 
-from dataclasses import dataclass, fields, replace
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.encoding import Decoder, Encoder, decoding, encoding
 from pykaldi_sat.kaldi.records import decode_record, encode_record
 from pykaldi_sat.kaldi.streams import open_output
-from pykaldi_sat.store.model_dir import Info, checksum, read_ubm
+from pykaldi_sat.store.model_dir import BACKGROUND_KIND, Info, checksum, read_ubm
 
 KIND = "a JFA model"
 SPEAKERS_KIND = "JFA speaker models"
@@ -47,25 +48,33 @@ def write_jfa(path: Path, jfa: Jfa) -> None:
         encode_jfa(encoder, jfa)
 
 
+def model_files(directory: Path) -> list[Path]:
+    """What a UBM's or a JFA model's directory is made of, whatever else it holds."""
+    optional = (directory / name for name in ("final.jfa", "info.json", "delta_opts"))
+    return [directory / "final.dubm", *filter(Path.exists, optional)]
+
+
 @dataclass(frozen=True)
 class JfaDir:
     path: Path
     jfa: Jfa
     info: Info
+    ubm_file: bytes  # as it was read, so that a copy has the same checksum
 
     @classmethod
     def read(cls, path: Path, model: str = "final.jfa", kinds: tuple[str, ...] = (KIND, SPEAKERS_KIND)) -> "JfaDir":
         ubm, info = read_ubm(path, None, *kinds)
         with decoding(path / model) as decoder:
-            return cls(path, decode_jfa(decoder, ubm), info)
+            return cls(path, decode_jfa(decoder, ubm), info, (path / "final.dubm").read_bytes())
 
     @classmethod
-    def read_or_ubm(cls, path: Path, data: DataDir, relevance: float = 8.0) -> "JfaDir":
-        """A directory with only a UBM gives the model that has no factors."""
+    def read_or_ubm(cls, path: Path, data: DataDir) -> "JfaDir":
+        """A directory with only a UBM gives the model in which nothing moves."""
         if (path / "final.jfa").exists():
             return cls.read(path)
-        ubm, info = read_ubm(path, data, "a background model")
-        return cls(path, Jfa.map_adaptation(ubm, relevance), replace(info, features=info.features.completed_by(data)))
+        ubm, info = read_ubm(path, data, BACKGROUND_KIND)
+        info = replace(info, features=info.features.completed_by(data))
+        return cls(path, Jfa.map_adaptation(ubm, math.inf), info, (path / "final.dubm").read_bytes())
 
     @property
     def within_checksum(self) -> str | None:
@@ -74,24 +83,12 @@ class JfaDir:
         others = (jfa.speaker.basis, jfa.session.basis, jfa.residual) if isinstance(self.jfa, JointJfa) else ()
         return checksum(jfa.within.basis, *others) if jfa.within.rank else None
 
-    def copy_ubm_to(self, directory: Path, kind: str, **details: object) -> None:
+    def with_details(self, **details: object) -> "JfaDir":
+        return replace(self, info=replace(self.info, details=self.info.details | details))
+
+    def write(self, directory: Path, kind: str, model: str = "final.jfa") -> None:
         """Makes `directory` stand alone, whatever becomes of this one."""
-        content = (self.path / "final.dubm").read_bytes()
         with open_output(directory / "final.dubm") as stream:
-            stream.write(content)
-        replace(self.info, kind=kind, details=self.info.details | details).write(directory)
-
-
-def write_accumulator(path: Path, accumulator: object) -> None:
-    arrays = {field.name: getattr(accumulator, field.name) for field in fields(accumulator)}  # type: ignore[arg-type]
-    with encoding(path) as encoder:
-        encode_record(encoder, "SatJfaAccs", {n: a.reshape(len(a), -1) if a.ndim > 1 else a for n, a in arrays.items()})
-
-
-def add_accumulator(path: Path, total: object) -> None:
-    with decoding(path) as decoder:
-        record = decode_record(decoder, "SatJfaAccs")
-    for field in fields(total):  # type: ignore[arg-type]
-        sums = getattr(total, field.name)
-        require(record[field.name].size == sums.size, f"{path} is of a model of another size; accumulate it again")
-        sums += record[field.name].reshape(sums.shape)
+            stream.write(self.ubm_file)
+        replace(self.info, kind=kind).write(directory)
+        write_jfa(directory / model, self.jfa)

@@ -19,10 +19,13 @@ from pykaldi_sat.kaldi.encoding import decoding, encoding
 from pykaldi_sat.kaldi.gmm_files import decode_gmm, decode_hmm, encode_hmm
 from pykaldi_sat.kaldi.options import Setting
 from pykaldi_sat.kaldi.records import FORMAT_VERSION, check_version
+from pykaldi_sat.kaldi.streams import split_offset
+from pykaldi_sat.kaldi.tables import Decode, Script
 from pykaldi_sat.kaldi.text import read_json, read_lines, to_text, write_json
 
 log = logging.getLogger(__name__)
 
+BACKGROUND_KIND = "a background model"
 _UTTERANCES_TO_DETECT_CMN = 20
 
 
@@ -80,6 +83,24 @@ def write_hmm(name: str | Path, hmm: Hmm, binary: bool = True) -> None:
         encode_hmm(encoder, hmm)
 
 
+def final_name(num_states: int) -> str:
+    return "final.dubm" if num_states == 1 else "final.hmm"
+
+
+def own_table(directory: Path, name: str, decode: Decode) -> Script:
+    """The table `name.scp` of a model directory, read from the archives beside it.
+
+    The script holds absolute paths, for Kaldi's programs. After a copy or a move they lead to another directory.
+    """
+    script = Script(directory / f"{name}.scp", decode)
+    places = {key: entry.rpartition("/") for key, entry in script.entries.items()}
+    archives = {split_offset(file)[0] for _, _, file in places.values()}
+    is_one_directory = len({folder for folder, _, _ in places.values()}) == 1  # or else someone has joined several
+    if is_one_directory and all((directory / archive).is_file() for archive in archives):
+        script.entries = {key: f"{directory.absolute()}/{file}" for key, (_, _, file) in places.items()}
+    return script
+
+
 def read_final_hmm(directory: Path) -> Hmm:
     return read_hmm(directory / ("final.hmm" if (directory / "final.hmm").exists() else "final.dubm"))
 
@@ -90,8 +111,8 @@ def read_ubm(directory: Path, data: DataDir | None, *kinds: str) -> tuple[DiagGm
     with decoding(directory / "final.dubm") as decoder:
         ubm = decode_gmm(decoder)
     found = ubm_checksum(ubm)
-    if data and "a background model" in kinds and not (directory / "info.json").exists():
-        return ubm, Info("a background model", _kaldi_feature_spec(directory, ubm, data), found)
+    if data and BACKGROUND_KIND in kinds and not (directory / "info.json").exists():
+        return ubm, Info(BACKGROUND_KIND, _kaldi_feature_spec(directory, ubm, data), found)
     info = Info.read(directory, *kinds)
     require(
         info.ubm_checksum in (None, found),

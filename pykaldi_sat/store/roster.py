@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pykaldi_sat.errors import InputError
+from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
 from pykaldi_sat.kaldi.text import read_map, split_fields, write_map
 
@@ -31,16 +31,24 @@ class Enrolled:
     person: str
 
 
+def check_name(name: str) -> None:
+    require(name.split() == [name], f"'{name}' cannot name a speaker; give one word, such as ada_lovelace")
+
+
 def write_enrolled(path: Path, roster: Mapping[str, Enrolled]) -> None:
     write_map(path, {key: f"{own.num_frames} {own.sex} {own.person}" for key, own in roster.items()})
 
 
+def enrolled_as(data: DataDir, speaker: str, num_frames: int) -> Enrolled:
+    return Enrolled(num_frames, data.sexes.get(speaker, UNKNOWN_SEX), data.people[speaker])
+
+
 def write_roster(path: Path, data: DataDir, units: Mapping[str, Unit], num_frames: Mapping[str, int]) -> None:
-    speakers = {key: units[key].speaker for key in num_frames}
-    write_enrolled(
-        path,
-        {key: Enrolled(num_frames[key], data.sexes.get(s, UNKNOWN_SEX), data.people[s]) for key, s in speakers.items()},
-    )
+    write_enrolled(path, {key: enrolled_as(data, units[key].speaker, count) for key, count in num_frames.items()})
+    report_silent(data, num_frames)
+
+
+def report_silent(data: DataDir, num_frames: Mapping[str, int]) -> None:
     silent = [key for key, count in num_frames.items() if not count]
     if silent:
         log.warning("%d speaker(s) of %s have no speech and get no model, first %s", len(silent), data.path, silent[0])

@@ -1,65 +1,68 @@
-"""Enrolling and scoring directories of JFA speaker models."""
+"""Directories of JFA speaker models, and speaker factors in the form of Kaldi's i-vectors."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 
 from pykaldi_sat.errors import require
-from pykaldi_sat.jfa.model import Jfa, Speakers
-from pykaldi_sat.jfa.scoring import Method, scoring_of
-from pykaldi_sat.jobs.shards import Shard, batched, with_progress
-from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
+from pykaldi_sat.jfa.model import Jfa, SpeakerFactors
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.jobs.shards import Shard, batched, merge_parts
+from pykaldi_sat.jobs.step import Step
+from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
-from pykaldi_sat.kaldi.tables import Script, write_table
-from pykaldi_sat.store.jfa_dir import SPEAKERS_KIND, JfaDir, write_jfa
-from pykaldi_sat.store.model_dir import Info
-from pykaldi_sat.store.roster import write_roster
-from pykaldi_sat.systems.scoring_plan import ScoringPlan
-from pykaldi_sat.systems.statistics import Alignment, StatsSource, unit_batches
-from pykaldi_sat.systems.trial_scoring import Block
+from pykaldi_sat.kaldi.tables import read_table, write_table
+from pykaldi_sat.kaldi.text import to_bytes, write_map
+from pykaldi_sat.store.jfa_dir import SPEAKERS_KIND, JfaDir, model_files
+from pykaldi_sat.store.model_dir import own_table
+from pykaldi_sat.store.roster import Enrolment, write_roster
+from pykaldi_sat.systems.statistics import Alignment, StatsSource
+
+log = logging.getLogger(__name__)
 
 _MODELS_A_BATCH = 256
 
 
-def enrolled(
-    model: JfaDir, source: StatsSource, units: dict[str, Unit], shard: Shard
-) -> Iterator[tuple[str, int, Speakers]]:
-    """This job's units one by one: key, frames, and the factors (R,) and offsets (C, D) of each."""
-    keys = shard.of(list(units))
-    batches, pending = unit_batches(units[key] for key in keys), with_progress(keys)
-    for sessions, sizes in source.read(batches):
-        speakers = model.jfa.enrol(sessions, sizes)
-        frames = sessions.frames(sizes)
-        for row, key in enumerate(islice(pending, len(sizes))):
-            yield key, round(frames[row]), Speakers(speakers.factors[row], speakers.offsets[row])
+@dataclass(frozen=True)
+class Statistics:
+    """Where the statistics of a data directory come from."""
+
+    stats_dir: Annotated[Path | None, "the data's statistics, if already accumulated"] = None
+    alignment: Alignment = Alignment()
+
+    def source(self, model: JfaDir, data: DataDir) -> StatsSource:
+        return StatsSource(model, data, self.stats_dir, self.alignment)
 
 
-def enrol_shard(model: JfaDir, data: DataDir, per: Per, source: StatsSource, directory: Path, shard: Shard) -> None:
-    if shard.job == 1:
-        model.copy_ubm_to(directory, SPEAKERS_KIND)
-        write_jfa(directory / "final.jfa", model.jfa)
-    units, num_frames = data.units(per), {}
-    with (
-        write_table(shard.table(directory, "models")) as write,
-        write_table(shard.table(directory, "factors")) as write_y,
-    ):
-        for key, num_frames[key], speaker in enrolled(model, source, units, shard):
-            if num_frames[key]:
-                write(key, speaker.offsets)
-                write_y(key, speaker.factors)
-    write_roster(directory / f"speakers.{shard.job}", data, units, num_frames)
+def enroll_jfa(
+    jfa_dir: Path, data_path: Path, directory: Path, enrolment: Enrolment, statistics: Statistics, jobs: Jobs
+) -> None:
+    """Writes models.scp and factors.scp, beside a copy of the JFA model."""
+    inputs = [*model_files(jfa_dir), data_path, enrolment, statistics]
+    outputs = [directory / name for name in ("models.scp", "factors.scp", "speakers")]
+    with Step("enroll_jfa", directory, jobs, inputs, outputs) as step:
+        if step.is_done:
+            return
+        for path in directory.glob("models.[0-9]*.ark"):
+            path.unlink()
+        model, data = JfaDir.read(jfa_dir), enrolment.open(data_path)
+        source, units = statistics.source(model, data), data.units(enrolment.per)
+        model.write(directory, SPEAKERS_KIND)
+        frames = dict(step.stream("enroll", partial(_write_models, model.jfa, source, units, directory)))
+        for table in ("models", "factors"):
+            merge_parts(directory / f"{table}.scp", directory / table, jobs.nj)
+        write_roster(directory / "speakers", data, units, frames)
 
 
-def read_speakers(directory: Path, keys: Sequence[str], jfa: Jfa) -> Iterator[Speakers]:
+def read_speakers(directory: Path, keys: Sequence[str], jfa: Jfa) -> Iterator[SpeakerFactors]:
     """In batches, so that only what scoring makes of them is held whole."""
-    offsets, factors = (
-        Script(directory / "models.scp", Decoder.matrix),
-        Script(directory / "factors.scp", Decoder.vector),
-    )
+    offsets, factors = own_table(directory, "models", Decoder.matrix), own_table(directory, "factors", Decoder.vector)
     for batch in batched(keys, lambda _: 1, _MODELS_A_BATCH):
         for key in batch:
             require(factors[key].shape == (jfa.speaker.rank,), f"{factors.name}: {key} does not fit V; enrol it again")
@@ -67,38 +70,76 @@ def read_speakers(directory: Path, keys: Sequence[str], jfa: Jfa) -> Iterator[Sp
         require(
             {m.shape for m in matrices} == {jfa.ubm.means.shape}, f"{offsets.name} does not fit the UBM; enrol again"
         )
-        yield Speakers(np.array([factors[key] for key in batch], np.float32), np.array(matrices, np.float32))
+        yield SpeakerFactors(np.array([factors[key] for key in batch], np.float32), np.array(matrices, np.float32))
 
 
-@dataclass(frozen=True)
-class JfaTests:
-    scoring: Annotated[Method, "the paper's dot product, a cosine of factors, or a likelihood ratio"] = "dot"
-    test_jfa: Annotated[Path | None, "the JFA model whose U compensates the tests, if not the speakers' own"] = None
-    stats_dir: Annotated[Path | None, "the tests' statistics"] = None
-    cohort_stats: Annotated[Path | None, "the cohort's statistics"] = None
+def extract_speaker_factors(
+    jfa_dir: Path, data_path: Path, directory: Path, statistics: Statistics, jobs: Jobs
+) -> None:
+    """Writes ivector.scp, spk_ivector.scp and num_utts.ark, as Kaldi's extract_ivectors.sh does."""
+    outputs = [directory / name for name in ("ivector.scp", "spk_ivector.scp", "num_utts.ark")]
+    with Step("extract_factors", directory, jobs, [*model_files(jfa_dir), data_path, statistics], outputs) as step:
+        if step.is_done:
+            return
+        model, data = JfaDir.read(jfa_dir), DataDir(data_path, labelled=False)
+        require(model.jfa.speaker.rank, f"{jfa_dir} has no speaker factors; train it with a --speaker-rank above 0")
+        task = partial(_write_factors, model.jfa, statistics.source(model, data), data.units("utterance"), directory)
+        if silent := sorted(step.stream("extract", task)):  # Kaldi leaves them out too
+            log.warning("%d utterance(s) have no speech and get no vector, first %s", len(silent), silent[0])
+        merge_parts(directory / "ivector.scp", directory / "ivector", jobs.nj)
+        _write_speaker_means(data, directory)
 
 
-class JfaScorer:
-    least_density = 1 / 16  # about where one product beats gathering each test's own models
+def _enrolled(
+    jfa: Jfa, source: StatsSource, units: Mapping[str, Unit], shard: Shard
+) -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
+    """This job's units one by one: key, frames, factors (R,) and offsets (C, D)."""
+    keys = shard.of(list(units))
+    pending = iter(keys)
+    for sessions, sizes in source.batches([units[key] for key in keys]):
+        speakers = jfa.enrol(sessions, sizes)
+        for frames, factors, offsets in zip(sessions.frames(sizes), speakers.factors, speakers.offsets, strict=True):
+            yield next(pending), round(frames), factors, offsets
+    log.info("done %d models", len(keys))
 
-    def __init__(self, plan: ScoringPlan, side: JfaTests, alignment: Alignment) -> None:
-        own = JfaDir.read(plan.model_dir, kinds=(SPEAKERS_KIND,))
-        self._model = JfaDir.read(side.test_jfa) if side.test_jfa else own
-        own.info.check_same_ubm(self._model.info)
-        self._side, self._alignment, self._scoring = side, alignment, scoring_of(self._model.jfa, side.scoring)
-        for directory, _ in plan.model_sources:
-            own.info.check_same_ubm(Info.read(directory, SPEAKERS_KIND))
-        batches = (
-            batch for directory, keys in plan.model_sources for batch in read_speakers(directory, keys, self._model.jfa)
-        )
-        rows = chain.from_iterable(map(self._scoring.models, batches))
-        first = next(rows)
-        self._rows = np.fromiter(chain([first], rows), (np.float32, len(first)), len(plan.enrolled))
 
-    def score(self, data: DataDir, blocks: Sequence[Block], is_cohort: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        stats_dir = self._side.cohort_stats if is_cohort else self._side.stats_dir
-        source = StatsSource(self._model, data, stats_dir, self._alignment)
-        for block, (sessions, sizes) in zip(blocks, source.read([block.tests for block in blocks]), strict=True):
-            tests = self._scoring.tests(sessions, sizes)
-            parts = np.array_split(block.models, 1 + len(block.models) // _MODELS_A_BATCH)
-            yield np.vstack([self._scoring.scores(self._rows[part], tests) for part in parts]), sessions.frames(sizes)
+def _write_models(
+    jfa: Jfa, source: StatsSource, units: Mapping[str, Unit], directory: Path, shard: Shard
+) -> Iterator[tuple[str, int]]:
+    """Yields the voiced frames of each unit."""
+    with (
+        write_table(shard.table(directory, "models")) as write_offsets,
+        write_table(shard.table(directory, "factors")) as write_factors,
+    ):
+        for key, frames, factors, offsets in _enrolled(jfa, source, units, shard):
+            if frames:
+                write_offsets(key, offsets)
+                write_factors(key, factors)
+            yield key, frames
+
+
+def _write_factors(
+    jfa: Jfa, source: StatsSource, units: Mapping[str, Unit], directory: Path, shard: Shard
+) -> Iterator[str]:
+    """Yields the utterances that have no speech."""
+    with write_table(shard.table(directory, "ivector")) as write:
+        for key, frames, factors, _ in _enrolled(jfa, source, units, shard):
+            if frames:
+                write(key, factors)
+            else:
+                yield key
+
+
+def _normalised(vector: np.ndarray) -> np.ndarray:
+    return vector * np.float32(np.sqrt(len(vector)) / (np.linalg.norm(vector) or 1))
+
+
+def _write_speaker_means(data: DataDir, directory: Path) -> None:
+    """Lengths are normalised before and after averaging, as Kaldi does."""
+    vectors, stem = defaultdict(list), directory.absolute() / "spk_ivector"
+    for key, vector in read_table(f"scp:{directory}/ivector.scp", Decoder.vector):
+        vectors[data.utt2spk[key]].append(_normalised(vector))
+    write_map(directory / "num_utts.ark", {speaker: len(own) for speaker, own in vectors.items()})
+    with write_table(f"ark,scp:{stem}.ark,{stem}.scp") as write:
+        for speaker in sorted(vectors, key=to_bytes):
+            write(speaker, _normalised(np.mean(vectors[speaker], axis=0)))

@@ -12,11 +12,13 @@ from pykaldi_sat.cli import main
 
 def test_every_command_has_help(capsys):
     assert main(["--help"]) == 0
-    commands = re.findall(r"^  ([a-z-]+) ", capsys.readouterr().out, re.MULTILINE)
+    for_users, plumbing = capsys.readouterr().out.rsplit(":\n", 1)
+    commands = re.findall(r"^  ([a-z-]+) ", for_users, re.MULTILINE) + re.findall(r"[a-z-]+", plumbing)
+    assert commands[:3] == ["verify", "enroll", "identify"] and "run-job" not in for_users
     assert len(commands) == len(list((ROOT / "pykaldi_sat/cli").glob("[a-z]*.py")))
     for command in commands:
         assert main([command, "--help"]) == 0
-        assert f"usage: pykaldi-sat {command} [options] <" in capsys.readouterr().out
+        assert f"usage: pykaldi-sat {command} [options]" in capsys.readouterr().out
 
 
 def test_data_goes_to_stdout_and_logs_to_stderr():

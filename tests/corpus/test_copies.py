@@ -5,7 +5,6 @@ from support import load, refusal, sat, write_data
 
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map, write_map
-from pykaldi_sat.kaldi.trials import read_trials
 
 
 def numbered():
@@ -83,31 +82,3 @@ def test_pieces_keep_the_sexes_that_are_known_and_info_reads_their_ranges(capsys
     assert read_map("pieces/spk2gender") == {"b": "f"}
     sat("info", "pieces/feats.scp")
     assert "first: a-1-x-000, matrix of 40 x 1" in capsys.readouterr().out
-
-
-def test_folds_hold_people_out_with_their_copies_and_never_test_on_enrolled_audio(lab):
-    features = load(f"scp:{lab.train}/feats.scp")
-    copies = {f"sp{key}": key for key in features} | {f"{key[:3]}-noisy{key[4:]}": key for key in features}
-    originals = {key: key for key in features} | copies
-    data = write_data(Path("data"), {key: features[own] for key, own in originals.items()}, utt2uniq=originals)
-    sat("prepare-folds", data, "folds")
-    held_out = []
-    for fold in (Path("folds/1"), Path("folds/2")):
-        trials = read_trials(fold / "trials/fold")
-        held_out.append({key[:3] for key in trials.models})
-        trained = set(read_map(fold / "data/train/utt2spk").values())
-        assert len(trained) == 16 and not {name[-3:] for name in trained} & held_out[-1]
-        enrolled, tested = (
-            {
-                name: {originals[sources[key].split()[0]][:5] for key in unit.utterances}
-                for name, unit in DataDir(path).units("speaker").items()
-            }
-            for path in (fold / "data/enroll", fold / "data/test")
-            for sources in [read_map(path / "utt2source")]
-        )
-        for trial, is_target in enumerate(trials.is_target):
-            model, test = trials.name(trial).split()
-            assert is_target == (model[:3] == test[:3]) and not enrolled[model] & tested[test]
-        assert max(map(len, enrolled.values())) == 2
-    assert len(held_out[0] | held_out[1]) == 16
-    assert "needs 8 speakers with two sessions" in refusal("prepare-folds", lab.enroll, "few")

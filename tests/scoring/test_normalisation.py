@@ -1,39 +1,27 @@
 import numpy as np
 import pytest
 
-from pykaldi_sat.errors import InputError
 from pykaldi_sat.scoring.blocks import dense_blocks
-from pykaldi_sat.scoring.normalisation import CohortScores, normalise
+from pykaldi_sat.scoring.normalisation import moments, normalise
 
 
+@pytest.mark.parametrize("share", [0.7, 1])
 @pytest.mark.parametrize("norm", ["z", "t", "zt", "s", "as"])
-def test_against_the_definitions_trial_by_trial(random, norm):
-    cohort = CohortScores(
-        *(random.normal(2, 3, (rows, 12)) for rows in (4, 5, 12)), random.random((4, 12)) < 0.7, ~np.eye(12, dtype=bool)
-    )
-    models, tests, scores = random.integers(0, 4, 30), random.integers(0, 5, 30), random.normal(size=30)
+def test_against_the_definitions_trial_by_trial(random, norm, share):
+    of_models, of_tests, of_members = (random.normal(2, 3, (rows, 12)) for rows in (4, 5, 12))
+    scores, usable, top = random.normal(size=(4, 5)), random.random((4, 12)) < share, 3 * (norm == "as")
 
     def standard(score, others):
-        others = np.sort(others)[-3:] if norm == "as" else others
-        return (score - np.mean(others)) / np.std(others)
+        return (score - np.mean(np.sort(others)[-top:])) / np.std(np.sort(others)[-top:])
 
-    expected = []
-    for model, test, score in zip(models, tests, scores, strict=True):
-        usable = cohort.usable_by_models[model]
-        z, t = standard(score, cohort.of_models[model, usable]), standard(score, cohort.of_tests[test, usable])
-        members = [
-            standard(cohort.of_tests[test, k], np.delete(cohort.of_members[k], k)) for k in np.flatnonzero(usable)
-        ]
-        expected.append({"z": z, "t": t, "zt": standard(z, members)}.get(norm, (z + t) / 2))
-    np.testing.assert_allclose(normalise(scores, models, tests, cohort, norm, 3), expected, atol=1e-5)
-
-
-def test_one_usable_member_is_refused():
-    cohort = CohortScores(
-        np.ones((1, 2)), np.ones((1, 2)), np.ones((2, 2)), np.array([[True, False]]), np.ones((2, 2), bool)
-    )
-    with pytest.raises(InputError, match="fewer than two cohort members"):
-        normalise(np.ones(1), np.zeros(1, int), np.zeros(1, int), cohort, "z", 9)
+    expected = np.empty((4, 5))
+    for (model, test), score in np.ndenumerate(scores):
+        own = usable[model]
+        z, t = standard(score, of_models[model, own]), standard(score, of_tests[test, own])
+        members = [standard(of_tests[test, k], np.delete(of_members[k], k)) for k in np.flatnonzero(own)]
+        expected[model, test] = {"z": z, "t": t, "zt": standard(z, members)}.get(norm, (z + t) / 2)
+    by_model, by_member = moments(of_models, usable, top), moments(of_members, ~np.eye(12, dtype=bool), top)
+    np.testing.assert_allclose(normalise(norm, scores, by_model, of_tests, by_member, usable, top), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("density", [1 / 16, 0.7])

@@ -77,7 +77,7 @@ def test_sessions_are_grouped_by_utt2session_and_their_biases_can_be_removed(lab
     data = write_data(Path("data"), {key: base + shift for key, shift in shifts.items()}, utt2session=None)
     write_map("sessions", {key: 1 + (shift < 0) for key, shift in shifts.items()})
     step("train_compact_models", "--num-gauss", 2, "--num-iters", 20, "--utt2session", "sessions", data, "models")
-    assert "4 sessions, from " in Path("models/log/train.1.log").read_text()
+    assert "4 sessions, from " in Path("models/log/train_compact_models.log").read_text()
     biases = {key: bias.mean() for key, bias in load("scp:models/bias.scp").items()}
     assert biases == pytest.approx({"a-1": 0.3, "a-2": -0.3, "b-1": 0.2, "b-2": -0.2}, abs=0.01)
 
@@ -93,7 +93,7 @@ def test_hmms_and_a_cohort(lab, topology):
     step("train_pooled_model", *shape, lab.train, "pooled", nj=2)
     step("score_compact", "--cohort", lab.train, "--norm", "t", "models", "pooled", lab.test, lab.trials, "out")
     assert read_hmm("pooled/final.hmm").transitions.shape == (2, 2)
-    assert read_hmm(read_map("out/cohort/models/models.scp")["s00-0"]).gauss_per_state == 4
+    assert np.load("out/cohort/cohort.npz")["models"].shape == (48, 2 + 4 + 8 * (1 + 4 + 4))
     assert eer(lab, "out/scores") < 0.35
 
 
@@ -112,3 +112,14 @@ def test_a_test_without_speech_scores_zero(lab):
     data = write_data(Path("data"), load(f"scp:{lab.test}/feats.scp"), {"s16-2-1": np.zeros(120)})
     assert "6 trial(s) have no speech" in step("score_compact", lab.compact, lab.pooled, data, lab.trials, "out")
     assert all((score == 0) == (test == "s16-2-1") for (_, test), score in scores_in("out/scores").items())
+
+
+def test_biases_are_removed_without_a_vad_but_not_from_single_sessions(lab):
+    base = load(f"scp:{lab.enroll}/feats.scp")["s16-0-0"]
+    data = write_data(Path("data"), {"a-1-1": base + 0.3, "a-2-1": base - 0.3, "b-1-1": base + 1})
+    (data / "vad.scp").unlink()
+    assert "all its frames count" in step("train_compact_models", "--num-gauss", 2, "--num-iters", 20, data, "models")
+    assert "1 speaker(s) have one session" in step("remove_session_bias", "models", data, "clean")
+    np.testing.assert_allclose(list(load("scp:clean/feats.scp").values()), [base, base, base + 1], atol=0.02)
+    write_map(data / "utt2spk", {key: key for key in read_map(data / "utt2spk")})
+    assert "each speaker of data has one session" in refusal("remove-bias", "models", data, "same")

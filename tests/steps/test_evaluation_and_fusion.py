@@ -42,6 +42,24 @@ def test_any_score_files_can_be_fused_and_ours_add_durations(random):
     step("apply_fusion", "fusion", "trials", "fused", "plda.txt", "ours")
     fused, is_silent = np.array(list(scores_in("fused/scores").values())), np.arange(20_000) % 7 == 0
     assert not fused[is_silent].any() and abs(fused - ratios.sum(axis=0))[~is_silent].mean() < 0.2
-    assert "fuses 2 system(s) but 1" in refusal("apply-fusion", "fusion/final.fusion", "trials", "x", "plda.txt")
-    assert "needs durations" in refusal("apply-fusion", "fusion/final.fusion", "trials", "x", "plda.txt", "plda.txt")
+    assert "fuses 2 system(s) but 1" in refusal("apply-fusion", "fusion", "trials", "x", "plda.txt")
+    assert "needs durations" in refusal("apply-fusion", "fusion", "trials", "x", "plda.txt", "plda.txt")
+    assert "ours/scores is not like score file 1" in refusal(
+        "apply-fusion", "fusion", "trials", "x", "ours", "plda.txt"
+    )
     assert "would be overwritten" in step("apply_fusion", "fusion", "trials", "ours", "plda.txt", "ours", fails=True)
+
+
+def test_a_fusion_refuses_scores_of_another_system_or_normalisation(lab):
+    runs = {"t": ["--norm=t"], "z": ["--norm=z"], "cosine": ["--norm=t", "--scoring=cosine"]}
+    for name, options in runs.items():
+        sat("score-jfa", "--nj=1", f"--cohort={lab.train}", *options, lab.speakers, lab.test, lab.trials, name)
+    sat("train-fusion", lab.trials, "fusion", "t", "z")
+    sat("apply-fusion", "fusion", lab.trials, "out", "t", "z")
+    for given, message in (
+        (["z", "t"], "norm was t and is z"),
+        (["t/scores.raw", "z"], "norm was t and is none"),
+        (["cosine", "z"], "scoring was dot and is cosine"),
+    ):
+        assert message in refusal("apply-fusion", "fusion", lab.trials, "out", *given)
+    sat("apply-fusion", "--check=false", "fusion", lab.trials, "out", "z", "t")

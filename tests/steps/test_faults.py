@@ -1,4 +1,4 @@
-"""Options, launchers, failures and resuming: what steps/lib.sh gives every step."""
+"""Options, launchers, failures and resuming: what every step has."""
 
 import os
 import pty
@@ -15,7 +15,9 @@ import numpy as np
 import pytest
 from support import ENVIRONMENT, ROOT, load, sat, scores_in, script, step, write_data
 
+from pykaldi_sat.errors import InputError
 from pykaldi_sat.jobs.fingerprint import fingerprint
+from pykaldi_sat.jobs.launcher import CORES, Jobs, Launcher
 from pykaldi_sat.kaldi.text import read_map, write_map
 from pykaldi_sat.store.model_dir import read_hmm
 
@@ -43,6 +45,7 @@ def wait_for(condition):
 def test_every_script_explains_itself(path):
     usage = script(path, "--help").stdout
     assert f"usage: {path.name} [options]" in usage and "  --nj " in usage and "shellcheck" not in usage
+    assert "/bin/env" not in usage and usage[0].isupper()
 
 
 @pytest.mark.parametrize(
@@ -50,12 +53,12 @@ def test_every_script_explains_itself(path):
     [
         (["--nonsense", 1, "a", "b"], "there is no option --nonsense"),
         (["--plot=false", "a", "b"], "write '--plot false'"),
-        (["--plot", "no", "a", "b"], "takes true or false"),
-        (["--nj", "a[$(touch ran)]", "a", "b"], "--nj takes a whole number"),
+        (["--plot", "no", "a", "b"], "must be true or false"),
+        (["--nj", "a[$(touch ran)]", "a", "b"], "--nj must be a whole number"),
         (["--config", ROOT / "conf/mfcc.conf", "a", "b"], "give it to --mfcc-config"),
-        (["--config", "yes.conf", "a", "b"], "--plot takes true or false, not 'yes'"),
+        (["--config", "yes.conf", "a", "b"], "yes.conf: --plot must be true or false, not 'yes'"),
         (["a"], "expected 2 argument(s)"),
-        (["a", "b"], "/a does not exist"),
+        (["a", "b"], " a does not exist"),
     ],
 )
 def test_bad_command_lines(words, message):
@@ -100,9 +103,11 @@ def test_the_contract_with_kaldis_launchers(lab):
     )
     step("score_jfa", "--cmd", f"{launcher} --mem 4G", lab.speakers, lab.test, lab.trials, "far", nj=3)
     log = Path("far/log").absolute()
-    assert Path("calls").read_text().splitlines() == [
-        f"--mem 4G JOB=1:{count} {log}/{name}.JOB.log bash {log}/{name}.sh JOB"
-        for name, count in (("score", 3), ("merge", 1))
+    assert Path("calls").read_text().splitlines() == [f"--mem 4G JOB=1:3 {log}/score.JOB.log bash {log}/score.sh JOB"]
+    assert sorted(path.name for path in log.iterdir()) == [
+        *(f"score.{job}.log" for job in "123"),
+        "score.log",
+        "score.sh",
     ]
     step("score_jfa", lab.speakers, lab.test, lab.trials, "near")
     assert scores_in("far/scores") == pytest.approx(scores_in("near/scores"), abs=1e-5)
@@ -115,21 +120,21 @@ def test_work_is_redone_exactly_when_something_it_depends_on_changes(lab):
     def redone(*options):
         said = step("accumulate_stats", *options, lab.ubm, data, "stats", nj=1 + len(options))
         said += step("enroll_jfa", "--stats-dir", "stats", lab.jfa, data, "models")
-        return re.findall(r"^(\w+)\.sh", said, re.MULTILINE)
+        return re.findall(r"making (\w+)", said)
 
-    both = ["accumulate_stats", "enroll_jfa"]
+    both = ["stats", "models"]
     assert redone() == both
     assert redone("--stage", 0) == []  # nor does another --nj count
     write_map(data / "utt2session", {key: key for key in features})
-    assert redone() == ["enroll_jfa"]
+    assert redone() == ["models"]
     Path("models/models.1.ark").unlink()
-    assert redone() == ["enroll_jfa"]
+    assert redone() == ["models"]
     write_data(data, {key: values + 1 for key, values in features.items()})  # feats.scp itself stays the same
     assert redone() == both
     assert redone("--prune", 0.5) == both
 
 
-@pytest.mark.parametrize("moment", ["0.jfa", "log/accumulate.3.1.log", "4.jfa"])
+@pytest.mark.parametrize("moment", ["0.jfa", "log/accumulate.3.1.log", "3.jfa"])
 def test_after_sigkill_the_same_command_gives_the_same_model(lab, moment):
     words = [*SMALL, "--stats-dir", lab.stats, lab.ubm, lab.train, "jfa"]
     slow = executable("slow.sh", 'bash "$4" 1 >"${2/JOB/1}" 2>&1 && sleep 0.2')
@@ -148,7 +153,7 @@ def test_files_that_an_option_names_count_as_inputs(value):
     digests = set()
     for content in ("first", "second"):
         Path("a.1.txt").write_text(content)
-        digests.add(fingerprint([f"option={value}"]))
+        digests.add(fingerprint(value))
     assert len(digests) == 2
 
 
@@ -171,8 +176,8 @@ def test_a_stage_resumes_only_the_same_work(lab):
 def test_a_full_disk_leaves_no_output_and_a_rerun_completes(lab):
     small = executable("small.sh", 'ulimit -f 4; bash "$4" 1 >"${2/JOB/1}" 2>&1')
     said = step("accumulate_stats", "--cmd", small, lab.ubm, lab.train, "stats", fails=True)
-    assert re.search(r"ERROR \(accumulate-stats\) .*stats\.1\.(ark|scp): File too large", said)
-    assert not list(Path("stats").glob("*stats.*[pkl]"))
+    assert re.search(r"ERROR .*stats\.1\.(ark|scp): File too large .*log/stats\.1\.log", said)
+    assert not list(Path("stats").glob("*stats.[0-9s]*"))
     step("accumulate_stats", lab.ubm, lab.train, "stats")
     assert Path("stats/stats.1.ark").read_bytes() == (lab.stats / "stats.1.ark").read_bytes()
 
@@ -187,25 +192,56 @@ def test_a_failure_shows_its_log_and_removes_the_old_result(lab):
     assert not Path("out/scores").exists()
 
 
-@pytest.mark.skipif(os.cpu_count() < 2, reason="jobs run side by side only on two cores")
+def _fails_or_sleeps(shard):
+    if shard.job == 1:
+        Path("pid").write_text(str(os.getpid()))
+        time.sleep(600)
+    wait_for(lambda: Path("pid").exists() and Path("pid").read_text())
+    os._exit(7)
+
+
+@pytest.mark.skipif(CORES < 2, reason="jobs run side by side only on two cores")
 def test_the_launcher_stops_the_other_jobs():
-    job = executable(
-        "job.sh",
-        'if [ "$1" = 1 ]; then echo $$ >pid; exec sleep 600; fi; until [ -s pid ]; do sleep 0.01; done; exit 7',
-    )
-    assert "status 7; see job.2.log" in sat("launch", "JOB=1:2", "job.JOB.log", job, "JOB", status=1)
+    with pytest.raises(InputError, match="a job failed with status 7"):
+        Launcher(Jobs(nj=2), Path("log")).run("work", _fails_or_sleeps)
     with pytest.raises(ProcessLookupError):
         os.kill(int(Path("pid").read_text()), 0)
 
 
 def test_a_terminal_gets_a_progress_bar():
-
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    work = "import time, pykaldi_sat.jobs.shards as jobs; [time.sleep(0.3) for _ in jobs.with_progress('ab')]"
-    subprocess.run(
-        [sys.executable, "-m", "pykaldi_sat", "launch", "JOB=1:1", "work.JOB.log", sys.executable, "-c", work],
-        stderr=theirs,
-        check=True,
-    )
+    work = """
+import pathlib, time
+from pykaldi_sat.jobs import launcher, shards
+slowly = lambda shard: [time.sleep(0.6) for _ in shards.with_progress("abc")]
+launcher.Launcher(launcher.Jobs(nj=2), pathlib.Path("log")).run("work", slowly)
+"""
+    subprocess.run([sys.executable, "-c", work], stderr=theirs, check=True)
     assert re.search(rb"work +[1-9]\d*%\|", os.read(ours, 65536))
+
+
+def test_the_users_own_modules_do_not_stand_in_for_pythons(lab):
+    Path("random.py").write_text("raise SystemExit('imported')")
+    launcher = executable("here.sh", 'bash "$4" 1 >"${2/JOB/1}" 2>&1')
+    step("accumulate_stats", "--cmd", launcher, lab.ubm, lab.test, "stats")
+    assert len(load("scp:stats/stats.scp")) == 12
+
+
+def test_changed_code_is_not_served_old_results(lab, monkeypatch):
+    words = ["make-stats", "--nj=1", lab.ubm, lab.test, "stats"]
+    assert "making" in sat(*words) and "making" not in sat(*words)
+    monkeypatch.setattr("pykaldi_sat.jobs.step.code_fingerprint", lambda: "edited")
+    assert "making" in sat(*words)
+
+
+def test_recordings_of_one_size_and_date_that_are_swapped_count_as_changed():
+    for name in "ab":
+        Path(name).write_text(name)
+        os.utime(name, (0, 0))
+    write_map("wav.scp", {"a": "a", "b": "b"})
+    before = fingerprint(Path("wav.scp"))
+    time.sleep(0.02)  # the clock of file times is coarse
+    for old, new in ("ac", "ba", "cb"):
+        Path(old).rename(new)
+    assert fingerprint(Path("wav.scp")) != before

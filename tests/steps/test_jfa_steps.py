@@ -57,11 +57,12 @@ def test_normalised_scores_from_raw_ones_by_hand(lab, norm):
     step("score_jfa", "--cohort", cohort, "--norm", norm, "--top", 5, lab.speakers, lab.test, lab.trials, "out", nj=2)
 
     members, raw = sorted({key[:5] for key in features}), scores_in("out/scores.raw")
+    step("enroll_jfa", "--per", "session", lab.jfa, cohort, "members")
     models, tests = ({trial[side] for trial in raw} for side in (0, 1))
     for directory, own, data, others, per in (
         (lab.speakers, models, cohort, members, "session"),
-        ("out/cohort/models", members, cohort, members, "session"),
-        ("out/cohort/models", members, lab.test, tests, "utterance"),
+        ("members", members, cohort, members, "session"),
+        ("members", members, lab.test, tests, "utterance"),
     ):
         write_lines("trials", (f"{model} {test}" for model in own for test in others))
         step("score_jfa", "--per", per, directory, data, "trials", "part")
@@ -87,7 +88,7 @@ def test_a_cohort_needs_no_speaker_labels_but_two_members(lab):
     features = load(f"scp:{lab.train}/feats.scp")
     write_data(Path("many"), features, utt2spk=None, utt2session=None)
     step("score_jfa", "--cohort", "many", "--norm", "s", lab.speakers, lab.test, lab.trials, "out")
-    assert "s-norm with 96 members\n" in Path("out/log/score.1.log").read_text()
+    assert "96 members\n" in Path("out/cohort/log/cohort.log").read_text()
     write_data(Path("one"), dict(list(features.items())[:1]))
     assert "has 1 session(s) with speech" in step(
         "score_jfa", "--cohort", "one", lab.speakers, lab.test, lab.trials, "out", fails=True
@@ -305,11 +306,21 @@ def test_a_ubm_of_kaldis_tells_whether_it_had_cmn(lab, cmn):
     assert (processing.delta_order, processing.delta_window, processing.cmn_window) == (1, 3, cmn)
 
 
-def test_cut_accumulators_are_refused(lab):
-    sat("accumulate-jfa", "speaker", lab.jfa / "final.jfa", lab.train, lab.stats, "whole")
-    for size in (0, 40, Path("whole").stat().st_size - 30):
-        Path("cut").write_bytes(Path("whole").read_bytes()[:size])
-        assert "cut is cut short" in refusal("update-jfa", "speaker", lab.jfa / "final.jfa", "out", "whole", "cut")
-    assert "another size" in refusal("update-jfa", "session", lab.jfa / "final.jfa", "out", "whole")
+def test_a_table_is_not_an_accumulator():
     save("ark:table", {"a": np.ones(2)})
     assert "where <GMMACCS> belongs" in refusal("update-gmm", "out", "table")
+
+
+def test_a_model_whose_sex_the_cohort_lacks_takes_the_whole_cohort(lab):
+    features = load(f"scp:{lab.train}/feats.scp")
+    write_data(Path("men"), features, spk2gender={key[:3]: "m" for key in features})
+    for by_sex in ("true", "false"):
+        sat("score-jfa", "--nj=1", "--cohort=men", f"--by-sex={by_sex}", lab.speakers, lab.test, lab.trials, by_sex)
+    assert scores_in("true/scores") == pytest.approx(scores_in("false/scores"), abs=1e-5)
+
+
+def test_a_cohort_of_only_the_claimed_speaker_is_refused(lab):
+    write_data(Path("own"), {key: own for key, own in load(f"scp:{lab.enroll}/feats.scp").items() if key < "s17"})
+    assert "fewer than two cohort members" in refusal(
+        "score-jfa", "--cohort=own", lab.speakers, lab.test, lab.trials, "out"
+    )

@@ -84,3 +84,17 @@ def test_kaldis_compressed_features_pass_and_their_settings_are_checked(data):
     sat("accumulate-stats", "ubm", data, "ark:x")
     (data / "conf/mfcc.conf").write_text("--high-freq=7000\n--dither=0\n")
     assert "--high-freq=8000.0 but data has --high-freq=7000.0" in refusal("accumulate-stats", "ubm", data, "ark:x")
+
+
+def test_what_kaldi_recorded_of_the_old_features_does_not_go_stale(data):
+    (data / "conf").mkdir()
+    for name, text in {
+        "frame_shift": "0.01\n",
+        "conf/mfcc.conf": "--num-ceps=13\n",
+        "cmvn.scp": "s old.ark:2\n",
+    }.items():
+        (data / name).write_text(text)
+    make(data, "--feature-type", "lpcc")
+    assert (data / "frame_shift").read_text() == "0.008\n"
+    assert not (data / "cmvn.scp").exists() and not (data / "conf/mfcc.conf").exists()
+    assert sorted(path.name for path in (data / ".backup").iterdir()) == ["cmvn.scp", "mfcc.conf"]

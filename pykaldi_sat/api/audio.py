@@ -1,0 +1,55 @@
+"""Audio as Python callers give it: a path, or samples with their rate."""
+
+import os
+from collections.abc import Sequence
+from numbers import Real
+from pathlib import Path
+
+import numpy as np
+
+from pykaldi_sat.errors import require
+from pykaldi_sat.frontend.audio import FULL_SCALE, read_audio
+
+Audio = str | os.PathLike | tuple[np.ndarray, int]
+
+
+def is_audio(value: object) -> bool:
+    is_pair = isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Real)
+    return is_pair or isinstance(value, str | os.PathLike)
+
+
+def as_list(audio: Audio | Sequence[Audio]) -> list[Audio]:
+    """One recording, or several."""
+    return [audio] if is_audio(audio) or isinstance(audio, np.ndarray) else list(audio)  # type: ignore[list-item, arg-type]
+
+
+def name_of(audio: Audio) -> str:
+    return "the array" if isinstance(audio, tuple) else str(audio)
+
+
+def read_signal(audio: Audio, channel: int | None) -> tuple[np.ndarray, int, str]:
+    """Mono samples on the 16-bit scale, their rate, and a name for errors."""
+    require(is_audio(audio), "audio must be a path, or a pair (samples, rate) as soundfile.read returns")
+    where = name_of(audio)
+    if isinstance(audio, tuple):
+        samples, rate = on_16_bit_scale(np.asarray(audio[0])), int(audio[1])
+        require(rate > 0 and samples.ndim in (1, 2), f"{where} needs the shape (samples,) or (samples, channels)")
+        samples = samples[:, None] if samples.ndim == 1 else samples
+    else:
+        samples, rate = read_audio(Path(audio))
+    channels = samples.shape[1]
+    if channel is None and (channels == 1 or (samples == samples[:, :1]).all()):  # mono, though saved as stereo
+        channel = 0
+    require(
+        channel is not None and 0 <= channel < channels,
+        f"{where} has {channels} channel(s); choose one, counting from 0, with --channel or, in Python, channel=",
+    )
+    return samples[:, channel], rate, where
+
+
+def on_16_bit_scale(samples: np.ndarray) -> np.ndarray:
+    if samples.dtype == np.int16:
+        return samples
+    is_in_range = samples.dtype.kind == "f" and abs(samples).max(initial=0) < 2
+    require(is_in_range, "samples must be int16, or finite floats within -1 and 1")
+    return (samples * FULL_SCALE).astype(np.float32)

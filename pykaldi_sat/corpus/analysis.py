@@ -1,0 +1,88 @@
+"""How one component of a system turns audio into features and voiced frames."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+
+from pykaldi_sat.corpus.features import detect_speech
+from pykaldi_sat.corpus.frames import Speech
+from pykaldi_sat.corpus.front_ends import describe
+from pykaldi_sat.errors import require
+from pykaldi_sat.frontend.audio import resample
+from pykaldi_sat.frontend.framing import Framing
+from pykaldi_sat.frontend.lpcc import Lpcc
+from pykaldi_sat.frontend.mfcc import Mfcc
+from pykaldi_sat.frontend.vad import Vad
+from pykaldi_sat.kaldi.options import flag, read_option_file
+
+Options = TypeVar("Options")
+
+# Each kind by its name in a system folder. A file of options chooses the first kind that has them all.
+FRONT_ENDS: dict[str, type[Framing]] = {"mfcc": Mfcc, "lpcc": Lpcc}
+DETECTORS: dict[str, type[Vad]] = {"energy": Vad}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    cepstra: Framing | None  # None if the features were made elsewhere, in a way that we cannot repeat
+    vad: Vad
+    is_supplied: bool = False  # training read features or a VAD made elsewhere, so other data must bring them too
+
+    def to_json(self) -> dict[str, Any]:
+        cepstra = self.cepstra and _tagged(self.cepstra, FRONT_ENDS)
+        return {"front_end": cepstra, "speech_detection": _tagged(self.vad, DETECTORS), "supplied": self.is_supplied}
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> "Analysis":
+        cepstra = content["front_end"] and _untagged(content["front_end"], FRONT_ENDS)
+        return cls(cepstra, _untagged(content["speech_detection"], DETECTORS), content["supplied"])
+
+
+def analyse(
+    signal: np.ndarray, rate: int, analyses: Mapping[str, Analysis], where: str, seed: int = 0
+) -> dict[str, Speech]:
+    """What each of the `analyses` makes of mono samples on the 16-bit scale. `where` names the audio in errors."""
+    speeches, resampled = {}, {rate: signal}
+    for name, analysis in analyses.items():
+        cepstra = analysis.cepstra
+        require(cepstra, f"{where}: the system was trained on features made elsewhere; give such features, not audio")
+        assert cepstra
+        wanted = round(cepstra.sample_frequency)
+        if wanted not in resampled:
+            require(
+                rate > wanted or cepstra.allow_upsample,
+                f"{where} is sampled at {rate} Hz, and the system needs {wanted} or more; train one on such audio",
+            )
+            resampled[wanted] = resample(signal, rate, wanted)
+        features, voiced = detect_speech(resampled[wanted], cepstra, analysis.vad, seed)
+        speeches[name] = Speech(features, voiced, describe(cepstra), analysis.vad)
+    return speeches
+
+
+def read_options(path: Path | None, kinds: Mapping[str, type[Options]], **defaults: object) -> Options:
+    """One of `kinds`, from a file of --name=value lines. Where several kinds fit, the file's name may choose."""
+    settings = read_option_file(path) if path else []
+    by_name = sorted(kinds.items(), key=lambda item: not (path and path.name.startswith(item[0])))
+
+    def unknown(kind: type) -> list[str]:
+        return [f"{s.where}: there is no option {flag(s.name)}" for s in settings if s.name not in _names(kind)]
+
+    kind = min((kind for _, kind in by_name), key=lambda kind: len(unknown(kind)))
+    require(not unknown(kind), "".join(unknown(kind)[:1]) + "; correct or remove it")
+    types = get_type_hints(kind)
+    return kind(**defaults | {setting.name: setting.value(types[setting.name]) for setting in settings})
+
+
+def _names(kind: type) -> set[str]:
+    return {field.name for field in fields(kind)}
+
+
+def _tagged(options: Any, kinds: Mapping[str, type]) -> dict[str, Any]:
+    return {"kind": next(name for name, kind in kinds.items() if type(options) is kind), **asdict(options)}
+
+
+def _untagged(content: Mapping[str, Any], kinds: Mapping[str, type[Options]]) -> Options:
+    return kinds[content["kind"]](**{name: value for name, value in content.items() if name != "kind"})

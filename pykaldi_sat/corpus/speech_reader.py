@@ -1,0 +1,83 @@
+"""The speech of a data directory as a system's components take it: from its audio, or from its tables."""
+
+import hashlib
+import logging
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pykaldi_sat.corpus.analysis import Analysis, analyse
+from pykaldi_sat.corpus.boundaries import make_segmenter
+from pykaldi_sat.corpus.features import cut_segment, read_recording, voiced_by_energy
+from pykaldi_sat.corpus.frames import FeatureReader, FeatureSpec, Speech, VadReader
+from pykaldi_sat.errors import require
+from pykaldi_sat.frontend.silence import digital_silence
+from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.kaldi.text import to_bytes
+
+log = logging.getLogger(__name__)
+
+
+def content_digest(values: np.ndarray) -> str:
+    """Tells a recording from any other by its samples or features, whatever its name and file format."""
+    return hashlib.sha256(np.ascontiguousarray(values, np.float32).data).hexdigest()[:32]
+
+
+class AudioReader:
+    """The samples of utterances. A recording is decoded once for a run of its segments."""
+
+    def __init__(self, data: DataDir) -> None:
+        self._data, self._entries = data, data.optional_map("wav.scp")
+        self._last: tuple[str, np.ndarray, int] | None = None
+
+    def read(self, key: str) -> tuple[np.ndarray, int, str]:
+        """Mono samples on the 16-bit scale, their rate, and how errors should name them."""
+        segment, table = self._data.segments[key], self._data.path / "wav.scp"
+        require(segment.recording in self._entries, f"{table} lacks {segment.recording}, which {key} needs; add it")
+        entry = self._entries[segment.recording]
+        where = f"{table}: {segment.recording} ({entry})"
+        if not self._last or self._last[0] != entry:
+            self._last = entry, *read_recording(entry, where)
+        _, samples, rate = self._last
+        return cut_segment(samples, rate, key, segment, -1, where), rate, where
+
+
+def read_speech(
+    data: DataDir,
+    keys: Sequence[str],
+    analyses: Mapping[str, Analysis],
+    specs: Mapping[str, FeatureSpec],
+    prefer_tables: bool = False,
+    boundaries: str | None = None,
+) -> Iterator[tuple[str, dict[str, Speech]]]:
+    """For each utterance, a digest of its content and the speech of each component.
+
+    A component analyses the audio in its own way. It reads feats.scp and vad.scp instead if it was trained on supplied
+    ones, if there is no audio, or with `prefer_tables`.
+    """
+    by_table = [name for name, own in analyses.items() if prefer_tables or own.is_supplied or not data.has("wav.scp")]
+    stored = {name: FeatureReader(data, specs[name]) for name in by_table if data.has("feats.scp")}
+    computed = {name: own for name, own in analyses.items() if name not in stored}
+    audio, vad = AudioReader(data), VadReader(data) if by_table and data.has("vad.scp") else None
+    if not vad and any(analysis.is_supplied for analysis in analyses.values()):
+        log.warning("%s has no vad.scp, as the training data had; speech is found by the system's own VAD", data.path)
+    segmenter = make_segmenter(boundaries, data, keys) if boundaries else None
+
+    for key in keys:
+        speeches, content = {}, None
+        for name, reader in stored.items():
+            content = features = reader.raw(key)
+            speeches[name] = Speech(features, voiced_by_energy(features, analyses[name].vad))
+        if computed:
+            content, rate, where = audio.read(key)
+            speeches |= analyse(content, rate, computed, where, zlib.crc32(to_bytes(key)))
+        for name, speech in speeches.items():
+            voiced = speech.voiced
+            if vad and name in by_table:
+                voiced = vad.voiced(key, len(voiced)) & ~digital_silence(speech.features)
+            segments = segmenter(key, speech.features, voiced) if segmenter else None
+            speeches[name] = replace(speech, voiced=voiced, segments=segments)
+        assert content is not None
+        yield content_digest(content), speeches

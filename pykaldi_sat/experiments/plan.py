@@ -1,0 +1,101 @@
+"""The calls of the steps that an experiment takes.
+
+Two of the papers' methods fit a system to the condition: a pooled model of the customers, and a U of matched length.
+`EXP/<system>/system` is that of the first condition, and one that needs another has `EXP/<system>/<condition>/system`.
+"""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pykaldi_sat.experiments.choices import matched_length, may_pool_enrolment
+from pykaldi_sat.experiments.experiment import WORK_DIR, Experiment, view_of
+from pykaldi_sat.experiments.protocol import Condition
+from pykaldi_sat.kaldi.data_dir import DataDir, Per
+from pykaldi_sat.kaldi.text import write_lines
+from pykaldi_sat.kaldi.trials import Trials, read_trials
+from pykaldi_sat.systems.compact import CompactSettings
+from pykaldi_sat.systems.definitions import Definition
+from pykaldi_sat.systems.jfa import JfaSettings
+from pykaldi_sat.systems.trial_scoring import resolve_keys, unknown_keys
+
+_STEPS = ("train_system", "enroll_system", "score_system")
+
+Call = tuple[str, list[object]]
+
+
+@dataclass(frozen=True)
+class _Variant:
+    train: Path
+    changes: tuple[str, ...] = ()
+
+
+def write_plan(experiment: Experiment, protocol: Path, exp: Path) -> None:
+    """Writes `EXP/shared/<step>.calls`, with one call's arguments on each line. Unknown keys in trials are refused."""
+    experiment, lines = experiment.on(protocol), {step: dict[str, None]() for step in _STEPS}
+    conditions = {own: read_trials(protocol / "trials" / own.name) for own in experiment.conditions_of(protocol)}
+    for definition in experiment.definitions:
+        for step, arguments in _calls(experiment, definition, conditions, protocol, exp):
+            lines[step][shlex.join(map(str, arguments))] = None
+        _link_models(exp / definition.name, definition)
+    for step, own in lines.items():
+        write_lines(exp / WORK_DIR / f"{step}.calls", own)
+
+
+def _calls(
+    experiment: Experiment, definition: Definition, conditions: dict[Condition, Trials], protocol: Path, exp: Path
+) -> Iterator[Call]:
+    view, settings = view_of(definition), list(definition.components.values())
+    data = exp / "data" / view if view else protocol / "data"
+    boundaries = [word for own in settings if own.data_boundaries for word in ("--boundaries", own.data_boundaries)]
+    hearing = [*["--given-features", "true"] * bool(view), *boundaries]
+    homes: dict[_Variant, Path] = {}
+    for condition, trials in conditions.items():
+        enroll, test, scores = data / condition.enroll, data / condition.test, exp / definition.name / condition.name
+        resolve_keys(trials, trials.tests, DataDir(test, labelled=False).units(settings[0].per), "test", test)
+        per, variant = _enrolled_unit(trials, enroll), _variant(definition, data, condition, trials)
+        home = homes.setdefault(variant, scores if homes else scores.parent)
+        system, speakers = home / "system", home / "speakers" / (condition.enroll + f"-{per}" * (per != "speaker"))
+
+        options: list[object] = ["--system", definition.name, "--work-dir", exp / WORK_DIR, "--keep-scratch", "true"]
+        options += ["--system-dir", experiment.catalogue.system_dir] if experiment.catalogue.system_dir else []
+        options += ["--cohort-data", data / "train"] if variant.train != data / "train" else []
+        changes = [*(f"{name}={text}" for name, text in definition.changes.items()), *variant.changes]
+        yield "train_system", [*options, *(word for own in changes for word in ("--set", own)), variant.train, system]
+        yield "enroll_system", ["--replace", "true", "--per", per, *hearing, system, enroll, speakers]
+        yield "score_system", [*hearing, system, speakers, test, trials.source, scores]
+
+
+def _enrolled_unit(trials: Trials, enroll: Path) -> Per:
+    """Models are speakers, unless the trials name utterances, as Kaldi's for VoxCeleb do, or sessions."""
+    data, kinds = DataDir(enroll), list[Per](["speaker", "utterance", "session"])
+    per = min(kinds, key=lambda kind: len(unknown_keys(trials.models, data.units(kind))))
+    resolve_keys(trials, trials.models, data.units(per), "model", enroll)
+    return per
+
+
+def _variant(definition: Definition, data: Path, condition: Condition, trials: Trials) -> _Variant:
+    """The paper pools the customers. Where that would let the pooled model hear the tests, it pools the background."""
+    train, enroll, test = (data / name for name in ("train", condition.enroll, condition.test))
+    if definition.fusion:
+        return _Variant(train)
+    settings = definition.components[definition.name]
+    if isinstance(settings, CompactSettings) and may_pool_enrolment(enroll, test, trials):
+        return _Variant(enroll)
+    if isinstance(settings, JfaSettings) and settings.matches_lengths:
+        sides: dict[str, tuple[Path, Per]] = {
+            "enroll_seconds": (enroll, "session"),
+            "test_seconds": (test, settings.per),
+        }
+        unset = {name: side for name, side in sides.items() if getattr(settings, name) is None}
+        return _Variant(train, tuple(f"{name}={matched_length(train, *side) or 0}" for name, side in unset.items()))
+    return _Variant(train)
+
+
+def _link_models(directory: Path, definition: Definition) -> None:
+    """`models` leads to the directory that the steps for single models take: the JFA or pooled model, or the fusion."""
+    directory.mkdir(parents=True, exist_ok=True)
+    if (link := directory / "models").is_symlink() or not link.exists():
+        link.unlink(missing_ok=True)
+        link.symlink_to(Path("system", "" if definition.fusion else definition.name))

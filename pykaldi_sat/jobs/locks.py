@@ -1,0 +1,29 @@
+"""Locks that the kernel holds, so that a killed process leaves none behind. On Linux they work over NFS too."""
+
+import fcntl
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+
+def try_lock(descriptor: int) -> bool:
+    """Locks an open file until its last descriptor is closed. False if someone else holds it."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Waits until no other process holds the file `path`, and holds it for the block."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as stream:
+        if not try_lock(stream.fileno()):
+            log.info("waiting for another process that is writing to %s", path.parent)
+            fcntl.flock(stream, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,143 @@
+"""The compact family: the systems of Matsui and Aikawa. A recording's statistics are its frames."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from pykaldi_sat.compact.scoring import normalised_scores
+from pykaldi_sat.corpus.analysis import Analysis
+from pykaldi_sat.corpus.copies import copy_data
+from pykaldi_sat.corpus.frames import FeatureSpec, Speech
+from pykaldi_sat.frontend.processing import Processing
+from pykaldi_sat.gmm.hmm import Hmm, HmmSet
+from pykaldi_sat.gmm.model import DiagGmm
+from pykaldi_sat.gmm.training import Shape, Topology
+from pykaldi_sat.groups import values_of
+from pykaldi_sat.jobs.shards import batched
+from pykaldi_sat.store.biases import KIND
+from pykaldi_sat.store.model_dir import BACKGROUND_KIND, Info, final_name, read_final_hmm, write_hmm
+from pykaldi_sat.store.roster import Enrolment
+from pykaldi_sat.systems.background import POOLED_SCHEDULE, FrameSource, train_background
+from pykaldi_sat.systems.compact_speakers import STATIC, Adaptation, CompactTraining, train_compact_models
+from pykaldi_sat.systems.family import Background, ComponentSettings, Normalisation, Scorer, Sessions, Tests
+
+POOLED_SHAPE = Shape(num_gauss=64)
+_SCORES_A_BATCH = 1 << 22  # frames times models
+
+
+@dataclass(frozen=True)
+class CompactSettings(ComponentSettings):
+    """The defaults are those of Matsui and Aikawa, except for the front end."""
+
+    normalisation: Normalisation = Normalisation("none")
+    processing: Processing = STATIC
+    session_bias: Annotated[bool, "false gives conventional speaker models"] = Adaptation.session_bias
+    compact_pool: Annotated[bool, "true takes the session biases from the pooled model's data"] = False
+    speaker_gauss: Annotated[int, "in each state"] = Shape.num_gauss
+    pooled_gauss: Annotated[int, "in each state"] = POOLED_SHAPE.num_gauss
+    num_states: Annotated[int, "more than one makes HMMs"] = Shape.num_states
+    topology: Annotated[Topology, "of those HMMs"] = Shape.topology
+
+    @property
+    def speaker_training(self) -> CompactTraining:
+        shape = Shape(self.speaker_gauss, self.num_states, self.topology)
+        return CompactTraining(self.processing, shape, training=Adaptation(self.session_bias))
+
+
+class CompactScorer(Scorer):
+    Settings = CompactSettings
+    least_density = 0.7  # every score in a block costs the same, wanted or not
+
+    def __init__(self, spec: FeatureSpec, speaker_training: CompactTraining, pooled: Hmm) -> None:
+        self.spec, self.speaker_training, self.pooled = spec, speaker_training, pooled
+
+    @classmethod
+    def train(cls, settings: CompactSettings, background: Background, without: Collection[str] = ()) -> Self:
+        """Trains the pooled model. Speakers' models are trained when they enrol."""
+        data, jobs, speakers = background.data, background.jobs, settings.speaker_training
+        path, source = data.path, FrameSource()
+        if without:
+            path = background.scratch("fold", sorted(without))
+            copy_data(data, path, [key for key, speaker in data.utt2spk.items() if data.people[speaker] not in without])
+        if settings.compact_pool:
+            with_biases = replace(speakers, training=Adaptation(session_bias=True))
+            source = FrameSource(background.scratch("biases", path.name, with_biases))
+            train_compact_models(path, Path(str(source.compact_models)), with_biases, Enrolment(), jobs)
+        shape = replace(speakers.shape, num_gauss=settings.pooled_gauss)
+        directory = background.folder("pooled", path.name, shape, settings.processing, str(source.compact_models))
+        train_background(path, directory, shape, settings.processing, POOLED_SCHEDULE, source, jobs)
+        return cls.load(directory, settings)
+
+    @classmethod
+    def load(cls, directory: Path, settings: CompactSettings) -> Self:
+        return cls(Info.read(directory, BACKGROUND_KIND).features, settings.speaker_training, read_final_hmm(directory))
+
+    @classmethod
+    def of_models(cls, model_dir: Path, pooled_dir: Path) -> Self:
+        """For the speakers that train_compact_models.sh wrote to `model_dir`."""
+        spec = Info.read(model_dir, KIND).features
+        spec.check_same(Info.read(pooled_dir, BACKGROUND_KIND).features)
+        return cls(spec, CompactTraining.of(model_dir), read_final_hmm(pooled_dir))
+
+    def save(self, directory: Path, analysis: Analysis | None = None) -> None:
+        write_hmm(directory / final_name(self.pooled.num_states), self.pooled)
+        Info(BACKGROUND_KIND, self.spec).write(directory)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        speakers = self.speaker_training
+        sizes = {"pooled_gauss": self.pooled.gauss_per_state, "dimension": self.spec.processed_dimension}
+        methods = {**values_of(speakers.shape), "session_bias": speakers.training.session_bias}
+        return {"family": "compact", **sizes, **methods, **values_of(self.spec.processing)}
+
+    @property
+    def _sizes(self) -> list[int]:
+        """Of the parts of a row: initial and transition probabilities, weights, means and variances."""
+        states = self.speaker_training.shape.num_states
+        gaussians = states * self.speaker_training.shape.num_gauss
+        return [states, states**2, gaussians, *[gaussians * self.spec.processed_dimension] * 2]
+
+    @property
+    def width(self) -> int:
+        return sum(self._sizes)
+
+    def statistics(self, speeches: Sequence[Speech]) -> Iterable[np.ndarray]:
+        return (self.spec.utterance("", speech).frames for speech in speeches)
+
+    def rows(self, hmms: Iterable[Hmm]) -> np.ndarray:
+        parts = (
+            (h.initial, h.transitions, h.emissions.weights, h.emissions.means, h.emissions.variances) for h in hmms
+        )
+        return np.array([np.concatenate(own, axis=None) for own in parts], np.float32)
+
+    def hmms(self, rows: np.ndarray) -> list[Hmm]:
+        """The reverse of `rows`."""
+        parts = zip(*np.split(rows.astype(np.float64), np.cumsum(self._sizes)[:-1], axis=1), strict=True)
+        return [
+            Hmm(
+                DiagGmm(w, means.reshape(len(w), -1), variances.reshape(len(w), -1)),
+                start,
+                moves.reshape(len(start), -1),
+            )
+            for start, moves, w, means, variances in parts
+        ]
+
+    def models(self, speakers: Sequence[Sessions]) -> np.ndarray:
+        return self.rows(self.speaker_training.train(sessions).hmm for sessions in speakers)
+
+    def tests(self, tests: Sequence[Sessions]) -> Tests:
+        """All frames (N, D), the frames in each utterance, and the utterances in each test."""
+        utterances = [frames for sessions in tests for session in sessions for frames in session]
+        sizes = [sum(map(len, sessions)) for sessions in tests]
+        return np.concatenate(utterances), np.array([len(frames) for frames in utterances]), np.array(sizes)
+
+    def scores(self, models: np.ndarray, tests: Tests) -> np.ndarray:
+        frames, lengths, sizes = tests
+        utterances = iter(np.split(frames, lengths.cumsum()[:-1]))
+        grouped = ([next(utterances) for _ in range(size)] for size in sizes)
+        speakers, pooled = HmmSet.of(self.hmms(models)), HmmSet.of([self.pooled])
+        batches = batched(grouped, lambda test: sum(map(len, test)), _SCORES_A_BATCH // len(models))
+        return np.hstack([normalised_scores(speakers, pooled, batch) for batch in batches])

@@ -1,0 +1,211 @@
+"""From a system's name to all its settings.
+
+Each setting takes the first value of: `--set`, the fusion's file, the component's own file, `--config`, the default.
+"""
+
+import logging
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pykaldi_sat.corpus.analysis import DETECTORS, FRONT_ENDS, Analysis, read_options
+from pykaldi_sat.errors import InputError, require
+from pykaldi_sat.groups import Group, flattened, updated
+from pykaldi_sat.kaldi.assignments import read_assignments
+from pykaldi_sat.kaldi.options import Setting, parse_value
+from pykaldi_sat.systems.compact import CompactScorer
+from pykaldi_sat.systems.family import ComponentSettings, Scorer
+from pykaldi_sat.systems.jfa import JfaScorer
+from pykaldi_sat.systems.score_fusion import FusionTraining
+
+log = logging.getLogger(__name__)
+
+FAMILIES: dict[str, type[Scorer]] = {"jfa": JfaScorer, "compact": CompactScorer}
+DEFAULT_SYSTEM = "best"
+
+Settings = Mapping[str, Setting]
+
+
+@dataclass(frozen=True)
+class FusionSettings:
+    """The family `fusion`: a calibrated sum of other systems, or the calibration of one."""
+
+    components: Annotated[str, "the systems to fuse; the first one's speech gives the durations"] = ""
+    calibration: FusionTraining = FusionTraining()
+
+
+def default_settings() -> dict[str, Any]:
+    """Each family's, by its name."""
+    return {name: scorer.Settings() for name, scorer in FAMILIES.items()} | {"fusion": FusionSettings()}
+
+
+def family_of(settings: ComponentSettings) -> str:
+    return next(name for name, scorer in FAMILIES.items() if type(settings) is scorer.Settings)
+
+
+def recipe_root() -> Path:
+    """Where run.sh, conf/ and steps/ are: inside an installed package, or above it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "recipe" if (package / "recipe").is_dir() else package.parent
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A system that is yet to be trained."""
+
+    name: str
+    components: dict[str, ComponentSettings]
+    fusion: FusionSettings | None
+    changes: dict[str, str]  # `system.name` to value: all that its files alone would not give
+    overruled: list[tuple[Setting, Setting]]  # a value of --config, and the one in a system's file that won
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Where systems are defined, and what the user changes."""
+
+    conf_dir: Annotated[Path | None, "the front ends, and systems/ with the systems; unset, the package's"] = None
+    system_dir: Annotated[Path | None, "a directory of further NAME.conf files"] = None
+    shell_config: Annotated[tuple[Path, ...], "a file of name=value lines; a system's own file wins over it"] = ()
+    set: Annotated[tuple[str, ...], "name=value or component.name=value, which wins over every file; repeatable"] = ()
+
+    def names(self) -> list[str]:
+        """Of all the systems."""
+        return sorted({path.stem for folder in self._system_dirs for path in folder.glob("*.conf")})
+
+    def define(self, name: str) -> Definition:
+        definition = Definition(name, {}, None, {}, [])
+        own = self._file(name)
+        if own["family"].text != "fusion":
+            definition.components[name] = self._settings(name, own, {}, definition)
+            return definition
+        fusion = self._settings(name, own, {}, definition)
+        self._add_components(name, fusion, own, definition, [name])
+        return Definition(name, definition.components, fusion, definition.changes, definition.overruled)
+
+    def analysis(self, settings: ComponentSettings, rate: int) -> Analysis:
+        """How the component hears audio. `rate` holds unless its front end names one."""
+        front_end, vad = (self._find(name, self._option_dirs, "file") for name in (settings.front_end, settings.vad))
+        return Analysis(read_options(front_end, FRONT_ENDS, sample_frequency=float(rate)), read_options(vad, DETECTORS))
+
+    def check(self, definitions: Collection[Definition], options: Collection[str]) -> None:
+        """Refuses names that nothing reads, and reports values that will not count. `options` are the script's own."""
+        for setting in [*self._configured.values(), *self._forced.values()]:
+            _check_name(setting, ["family", "train_cmd", *options] if setting.name in self._configured else ())
+        used = {key for own in definitions for key in own.changes}
+        for key in self._forced.keys() - used - {key.rpartition(".")[2] for key in used}:
+            log.warning("--set %s has no effect on %s", key, " or ".join(own.name for own in definitions))
+        for lost, won in dict.fromkeys(pair for own in definitions for pair in own.overruled):
+            if Path(lost.where) != self.synthetic_config:
+                message = "%s sets %s=%s, which wins over %s in %s; --set %s=%s would win over both"
+                log.warning(message, won.where, won.name, won.text, lost.text, lost.where, lost.name, lost.text)
+
+    @property
+    def synthetic_config(self) -> Path:
+        return self._option_dirs[-1] / "synthetic.conf"
+
+    @property
+    def _option_dirs(self) -> list[Path]:
+        return [*([self.system_dir] if self.system_dir else []), self.conf_dir or recipe_root() / "conf"]
+
+    @property
+    def _system_dirs(self) -> list[Path]:
+        return [*self._option_dirs[:-1], self._option_dirs[-1] / "systems"]
+
+    @cached_property
+    def _configured(self) -> dict[str, Setting]:
+        return {name: own for path in self.shell_config for name, own in read_assignments(path).items()}
+
+    @cached_property
+    def _forced(self) -> dict[str, Setting]:
+        forced = {}
+        for word in self.set:
+            key, equals, text = word.partition("=")
+            require(equals, f"--set takes name=value, not '{word}'")
+            component, dot, name = key.rpartition(".")
+            setting = Setting(name.replace("-", "_"), text, "--set")
+            forced[component + dot + setting.name] = setting
+        return forced
+
+    def _find(self, name: str, folders: list[Path], kind: str) -> Path:
+        path = next(filter(Path.is_file, (folder / f"{name}.conf" for folder in folders)), None)
+        require(path and "/" not in name, f"there is no {kind} '{name}'; see {folders[-1]}")
+        return Path(str(path))
+
+    def _file(self, name: str) -> dict[str, Setting]:
+        path = self._find(name, self._system_dirs, "system")
+        own, families = read_assignments(path), default_settings()
+        require(
+            "family" in own and own["family"].text in families,
+            f"{path} needs a line family=NAME, with one of {', '.join(families)}",
+        )
+        for setting in own.values():
+            _check_name(setting, ["family"])
+        return own
+
+    def _add_components(
+        self, name: str, fusion: FusionSettings, inherited: Settings, definition: Definition, parents: list[str]
+    ) -> None:
+        """A fusion among the components stands for its own."""
+        require(fusion.components.split(), f"{name}: components= names no system")
+        for part in fusion.components.split():
+            require(part not in parents, f"{part} is a component of itself; change its components=")
+            own = self._file(part)
+            if own["family"].text == "fusion":
+                inner = FusionSettings(own["components"].text if "components" in own else "")
+                self._add_components(part, inner, {**own, **inherited}, definition, [*parents, part])
+            else:
+                definition.components[part] = self._settings(part, own, inherited, definition)
+
+    def _settings(self, name: str, own: Settings, inherited: Settings, definition: Definition) -> Any:
+        """Also notes in the `definition` what was changed and what was overruled."""
+        defaults, filed, chosen = default_settings()[own["family"].text], {**own, **inherited}, {}
+        for key in flattened(defaults):
+            forced, configured = self._forced.get(f"{name}.{key}", self._forced.get(key)), self._configured.get(key)
+            if setting := forced or filed.get(key) or configured:
+                chosen[key] = setting
+                if forced or key not in filed:
+                    definition.changes[f"{name}.{key}"] = setting.text
+                elif configured and configured.text != setting.text:
+                    definition.overruled.append((configured, setting))
+        with in_terms_of_settings(f"{name}: "):
+            return _applied(defaults, chosen)
+
+
+@contextmanager
+def in_terms_of_settings(prefix: str = "") -> Iterator[None]:
+    """Errors of the steps name their options. Here the cure is a setting, so they are reworded."""
+    try:
+        yield
+    except InputError as error:
+        names = _setting_names()
+        flags = [flag for flag in re.findall(r"--[a-z][a-z-]+", str(error)) if flag[2:].replace("-", "_") in names]
+        message = str(error)
+        for flag in sorted(set(flags), key=len, reverse=True):
+            message = message.replace(flag, flag[2:].replace("-", "_"))
+        hint = f" (--set {flags[-1][2:].replace('-', '_')}=VALUE)" if flags else ""
+        raise InputError(prefix + message + hint) from None
+
+
+def _applied(defaults: Group, settings: Settings) -> Group:
+    fields = flattened(defaults)
+    values = {n: parse_value(s.text, fields[n].annotation, f"{s.where}: {n}") for n, s in settings.items()}
+    return updated(defaults, values)
+
+
+def _setting_names() -> set[str]:
+    return {name for settings in default_settings().values() for name in flattened(settings)}
+
+
+def _check_name(setting: Setting, others: Collection[str]) -> None:
+    """A misspelt setting would run the defaults under another name. Names in capitals belong to the environment."""
+    name, known = setting.name, _setting_names()
+    is_environment = name.isupper() and name.lower() not in known and setting.where != "--set"
+    require(
+        name in known or name in others or is_environment,
+        f"{setting.where} sets {name}, which nothing reads; 'pykaldi-sat settings' lists those that count",
+    )

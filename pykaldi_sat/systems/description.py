@@ -1,0 +1,72 @@
+"""System folders, speakers folders and settings, in words."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from pykaldi_sat.groups import flattened
+from pykaldi_sat.kaldi.options import format_value
+from pykaldi_sat.scoring.calibration import Fusion
+from pykaldi_sat.store.speakers import SpeakersFolder
+from pykaldi_sat.store.system_folder import system_checksum
+from pykaldi_sat.systems.definitions import Catalogue, default_settings
+from pykaldi_sat.systems.folder import load_system
+
+_FRAMES_A_SECOND = 100
+
+
+def describe_system(folder: Path) -> Iterator[str]:
+    stored = load_system(folder)
+    manifest, system = stored.manifest, stored.system
+    megabytes = sum((folder / name).stat().st_size for name in manifest["files"]) / 1e6
+    yield f"system {manifest['name']} ({system_checksum(manifest)}), {megabytes:.1f} MB, by {manifest['written_by']}"
+    yield f"trained on: {_listed(manifest['trained_on'])}"
+    for entry in manifest["components"]:
+        part = system.components[entry["name"]]
+        yield f"component {entry['name']}"
+        yield f"  front end: {_listed(entry['front_end'] or {'kind': 'made elsewhere'})}"
+        yield f"  speech detection: {_listed(entry['speech_detection'])}" + ", or as supplied" * entry["supplied"]
+        yield f"  model: {_listed(part.scorer.summary)}"
+        yield "  normalisation: " + (
+            _listed({"members": len(part.cohort), **vars(part.cohort.settings)}) if part.cohort else "none"
+        )
+    if system.calibration:
+        yield from _describe_fusion(system.calibration, list(system.components))
+    else:
+        yield "not calibrated: its scores rank speakers, and give no decision"
+
+
+def describe_speakers(folder: Path) -> Iterator[str]:
+    speakers = SpeakersFolder(folder)
+    summary = speakers.summary()
+    sessions = sum(count for count, _ in summary.values())
+    yield f"{len(summary)} speaker(s) with {sessions} session(s), enrolled with the system {speakers.system()}"
+
+
+def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]:
+    """Those of one system as it would be trained, or every family's defaults."""
+    groups = {f"family={name}": settings for name, settings in default_settings().items()}
+    if system:
+        definition = catalogue.define(system)
+        groups = ({system: definition.fusion} if definition.fusion else {}) | definition.components
+    else:
+        yield f"# systems: {' '.join(catalogue.names())}"
+    for title, settings in groups.items():
+        yield f"\n# {title}"
+        for name, (annotation, value) in flattened(settings).items():
+            text = format_value(value)
+            yield f"{name + '=' + (repr(text) if ' ' in text else text):<32} # {get_args(annotation)[1]}"
+
+
+def _describe_fusion(fusion: Fusion, components: list[str]) -> Iterator[str]:
+    yield "calibrated: its scores are log likelihood ratios. Fusion weights, by seconds of speech:"
+    for frames in np.unique(fusion.frame_range, axis=0):
+        weights = dict(zip(["offset", *components], fusion.weights_at(frames[None])[0].round(3), strict=True))
+        lengths = "enrolment {:.1f} s, test {:.1f} s".format(*frames / _FRAMES_A_SECOND)
+        yield f"  {lengths if fusion.uses_durations else 'any'}: {_listed(weights)}"
+
+
+def _listed(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {format_value(value)}" for name, value in values.items())

@@ -1,0 +1,127 @@
+"""What a family of systems must define. A new one is a module with a `Scorer`, and a line in `definitions.FAMILIES`.
+
+Shapes: M models, T tests, W numbers in a model.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+
+from pykaldi_sat.corpus.analysis import Analysis
+from pykaldi_sat.corpus.frames import FeatureSpec, Speech
+from pykaldi_sat.errors import require
+from pykaldi_sat.groups import values_of
+from pykaldi_sat.jobs.fingerprint import fingerprint
+from pykaldi_sat.jobs.launcher import Jobs
+from pykaldi_sat.kaldi.data_dir import DataDir, Per
+from pykaldi_sat.scoring.normalisation import Norm
+
+Sessions = Sequence[Sequence[np.ndarray]]  # of one speaker or test: each session's recordings, as `statistics`
+Tests = tuple[np.ndarray, ...]  # those of two batches join along the first axis
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    norm: Annotated[Norm, "score normalisation"] = "zt"
+    top: Annotated[int, "closest members that adaptive s-norm keeps"] = 100
+    by_sex: Annotated[bool, "use only cohort members of the model's sex, where sexes are given"] = True
+    leave_out_own: Annotated[bool, "leave out cohort members who have the model's name"] = True
+
+    def __post_init__(self) -> None:
+        require(self.top >= 2, "--top must be at least 2")
+
+
+@dataclass(frozen=True)
+class ComponentSettings:
+    """What every family has. Each adds its own in a subclass."""
+
+    front_end: Annotated[str, "conf/NAME.conf"] = "mfcc"
+    vad: Annotated[str, "conf/NAME.conf"] = "vad"
+    given_features: Annotated[bool, "use a data directory's feats.scp and vad.scp even if it has audio"] = True
+    per: Annotated[Per, "what the second key of a trial names"] = "utterance"
+    normalisation: Normalisation = Normalisation()
+    cohort_seconds: Annotated[float, "of speech in a cohort member"] = 10.0
+    cohort_pieces: Annotated[int, "cohort members from each session"] = 1
+    cohort_size: Annotated[int, "the most members"] = 1500
+    compress_cohort: Annotated[bool, "store the cohort in a byte a number"] = False
+
+    def __post_init__(self) -> None:
+        require(1 <= self.cohort_pieces <= self.cohort_size, "--cohort-pieces must lie between 1 and --cohort-size")
+
+    @property
+    def data_boundaries(self) -> str | None:
+        """Within-session segments that come with the data, from a recogniser."""
+        return None
+
+    def recorded(self) -> dict[str, Any]:
+        """As system.json keeps them: without any path."""
+        return values_of(self)
+
+
+@dataclass(frozen=True)
+class Background:
+    """Where a component trains. Systems that share a work directory share whatever their settings agree on."""
+
+    data: DataDir  # with this component's features and VAD
+    work_dir: Path
+    jobs: Jobs
+
+    def folder(self, kind: str, *settings: object) -> Path:
+        """For models that depend on the data and on these settings."""
+        return self.work_dir / f"{kind}-{fingerprint(str(self.data.path.resolve()), settings)[:8]}"
+
+    def scratch(self, kind: str, *settings: object) -> Path:
+        """For what is large, and goes when training ends."""
+        return self.work_dir / "scratch" / self.folder(kind, *settings).name
+
+
+class Scorer(ABC):
+    """A trained model that turns speech into statistics, and those into scores. It only meets sides with speech."""
+
+    Settings: ClassVar[type[ComponentSettings]]
+    least_density: ClassVar[float]  # share of wanted trials at which scoring a whole block beats picking them out
+    spec: FeatureSpec
+
+    @classmethod
+    @abstractmethod
+    def train(cls, settings: Any, background: Background, without: Collection[str] = ()) -> Self:
+        """`without` names people whom calibration will test, so nothing that tells speakers apart may learn them."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, directory: Path, settings: Any) -> Self:
+        """From what `save` wrote."""
+
+    @abstractmethod
+    def save(self, directory: Path, analysis: Analysis) -> None:
+        """Writes files that name no path. `analysis` is how its system hears audio."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """The sizes and methods that set this model apart, for people and for checks."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """W"""
+
+    @abstractmethod
+    def statistics(self, speeches: Sequence[Speech]) -> Iterable[np.ndarray]:
+        """For each recording, all that `models` and `tests` will ever need of it."""
+
+    @abstractmethod
+    def models(self, speakers: Sequence[Sessions]) -> np.ndarray:
+        """(M, W) float32"""
+
+    @abstractmethod
+    def tests(self, tests: Sequence[Sessions]) -> Tests:
+        """The test sides, in the form that `scores` takes."""
+
+    @abstractmethod
+    def scores(self, models: np.ndarray, tests: Tests) -> np.ndarray:
+        """(M, T), neither normalised nor calibrated"""

@@ -1,0 +1,74 @@
+"""A system in its folder: system.json, a directory for each component, and the calibration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pykaldi_sat.corpus.analysis import Analysis
+from pykaldi_sat.errors import InputError, require
+from pykaldi_sat.groups import updated, values_of
+from pykaldi_sat.store.speakers import SpeakersFolder
+from pykaldi_sat.store.system_folder import MANIFEST, read_manifest, system_checksum, writing_system
+from pykaldi_sat.systems.cohort import Cohort
+from pykaldi_sat.systems.definitions import FAMILIES, Definition, family_of
+from pykaldi_sat.systems.family import ComponentSettings
+from pykaldi_sat.systems.score_fusion import read_fusion, write_fusion
+from pykaldi_sat.systems.system import Component, System
+
+_COHORT, _CALIBRATION = "cohort.npz", "final.fusion"
+
+
+@dataclass(frozen=True)
+class StoredSystem:
+    path: Path
+    manifest: dict[str, Any]
+    settings: dict[str, ComponentSettings]
+    system: System
+
+    def speakers(self, path: Path) -> SpeakersFolder:
+        """A speakers folder that refuses any other system."""
+        return SpeakersFolder(path, system_checksum(self.manifest))
+
+
+def save_system(folder: Path, system: System, definition: Definition, trained_on: Mapping[str, Any]) -> None:
+    components = [
+        {"name": name, "family": family_of(own), "settings": own.recorded(), **system.analyses[name].to_json()}
+        for name, own in definition.components.items()
+    ]
+    calibration = definition.fusion and values_of(definition.fusion.calibration)
+    content = {"name": definition.name, "trained_on": trained_on, "components": components, "calibration": calibration}
+    with writing_system(folder, content) as draft:
+        for name, part in system.components.items():
+            part.scorer.save(draft / name, system.analyses[name])
+            if part.cohort:
+                part.cohort.save(draft / name / _COHORT, definition.components[name].compress_cohort)
+        if system.calibration:
+            write_fusion(draft / _CALIBRATION, system.calibration)
+
+
+def load_system(folder: Path) -> StoredSystem:
+    """Reads all of it into memory, so the folder may change or go afterwards."""
+    manifest = read_manifest(folder)
+    try:
+        entries = {entry["name"]: entry for entry in manifest["components"]}
+        settings = {name: _settings(entry, folder) for name, entry in entries.items()}
+        analyses = {name: Analysis.from_json(entry) for name, entry in entries.items()}
+        is_calibrated = bool(manifest["calibration"])
+    except (KeyError, TypeError):
+        raise InputError(f"{folder / MANIFEST} is damaged or of a later release; copy it again, or upgrade") from None
+    components = {name: _component(folder / name, own) for name, own in settings.items()}
+    calibration = read_fusion(folder / _CALIBRATION) if is_calibrated else None
+    return StoredSystem(folder, manifest, settings, System(components, analyses, calibration))
+
+
+def _settings(entry: Mapping[str, Any], folder: Path) -> ComponentSettings:
+    defaults = FAMILIES[entry["family"]].Settings()
+    unknown = sorted(entry["settings"].keys() - values_of(defaults).keys())
+    require(not unknown, f"{folder} has settings that this release lacks ({', '.join(unknown)}); upgrade pykaldi-sat")
+    return updated(defaults, entry["settings"])
+
+
+def _component(directory: Path, settings: ComponentSettings) -> Component:
+    scorer, normalisation = FAMILIES[family_of(settings)].load(directory, settings), settings.normalisation
+    return Component(scorer, None if normalisation.norm == "none" else Cohort.load(directory / _COHORT, normalisation))

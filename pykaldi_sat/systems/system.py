@@ -1,0 +1,150 @@
+"""A trained system: components that each score a trial, and a calibration that joins their scores.
+
+The recipe, the steps, the commands and the API all score through this class. Shapes: M models, T tests.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from pykaldi_sat.corpus.analysis import Analysis, analyse
+from pykaldi_sat.corpus.frames import Speech
+from pykaldi_sat.corpus.speech_reader import content_digest, read_speech
+from pykaldi_sat.errors import require
+from pykaldi_sat.jobs.shards import batched
+from pykaldi_sat.kaldi.data_dir import DataDir, Unit
+from pykaldi_sat.scoring.calibration import Fusion
+from pykaldi_sat.store.roster import Enrolled
+from pykaldi_sat.store.speakers import Models, Recording, Side
+from pykaldi_sat.systems.cohort import Cohort
+from pykaldi_sat.systems.family import Scorer
+from pykaldi_sat.systems.sides import as_sides, frames_in, sessions_of
+
+NEUTRAL_SCORE = 0.0  # of a trial with no speech on one side: no evidence either way
+_BATCH_FRAMES, _BATCH_RECORDINGS = 1 << 14, 64
+
+
+@dataclass(frozen=True)
+class Component:
+    scorer: Scorer
+    cohort: Cohort | None = None
+
+
+@dataclass(frozen=True)
+class Scores:
+    final: np.ndarray  # (M, T)
+    normalised: np.ndarray  # (components, M, T)
+    raw: np.ndarray  # (components, M, T)
+
+
+@dataclass(frozen=True)
+class System:
+    """Without a calibration there is one component, and its scores are the system's."""
+
+    components: Mapping[str, Component]
+    analyses: Mapping[str, Analysis] = field(default_factory=dict)  # of each component; needed only to hear audio
+    calibration: Fusion | None = None
+
+    # --- From speech to recordings
+
+    def hear(self, speeches: Iterable[tuple[str, Mapping[str, Speech]]]) -> Iterator[Recording]:
+        """Takes each recording's digest with every component's speech. It has frames only if all found speech."""
+
+        def frames(item: tuple[str, Mapping[str, Speech]]) -> int:
+            counts = [np.count_nonzero(item[1][name].voiced) for name in self.components]
+            return int(counts[0]) if all(counts) else 0
+
+        for batch in batched(speeches, frames, _BATCH_FRAMES, _BATCH_RECORDINGS):
+            columns = [
+                part.scorer.statistics([own[name] for _, own in batch]) for name, part in self.components.items()
+            ]
+            for item, *arrays in zip(batch, *columns, strict=True):
+                yield Recording(item[0], frames(item), dict(zip(self.components, arrays, strict=True)))
+
+    def hear_audio(self, signals: Iterable[tuple[np.ndarray, int, str]]) -> Iterator[Recording]:
+        """Takes mono samples on the 16-bit scale, their rate, and a name for errors."""
+        return self.hear(
+            (content_digest(own), analyse(own, rate, self.analyses, where)) for own, rate, where in signals
+        )
+
+    def hear_data(
+        self, data: DataDir, units: Sequence[Unit], prefer_tables: bool = False, boundaries: str | None = None
+    ) -> Iterator[Side]:
+        """The side of each unit of a data directory; see `read_speech`."""
+        keys = [key for unit in units for key in unit.utterances]
+        specs = {name: part.scorer.spec for name, part in self.components.items()}
+        return as_sides(units, self.hear(read_speech(data, keys, self.analyses, specs, prefer_tables, boundaries)))
+
+    # --- From recordings to models
+
+    @cached_property
+    def model_type(self) -> np.dtype:
+        """The record of one speaker: for each component, its row and its moments against the cohort."""
+        parts = [(name, [("row", "<f4", (own.scorer.width,)), ("moments", "<f4", (2,))]) for name, own in self._parts]
+        return np.dtype(parts)
+
+    @property
+    def _parts(self) -> Iterable[tuple[str, Component]]:
+        return self.components.items()
+
+    def enrol(self, speakers: Sequence[Side], roster: Sequence[Enrolled]) -> Models:
+        """The model of each speaker, from all their sessions at once."""
+        spoken = [side for side in speakers if side]
+        batches = (
+            [{name: part.scorer.models(sessions_of(name, spoken)) for name, part in self._parts}] if spoken else []
+        )
+        return self.models_from(batches, roster)
+
+    def models_from(self, batches: Iterable[Mapping[str, np.ndarray]], roster: Sequence[Enrolled]) -> Models:
+        """Each batch holds every component's models of the next speakers in the `roster` who have speech."""
+        table, pending = np.zeros(len(roster), self.model_type), np.flatnonzero([own.num_frames for own in roster])
+        for batch in batches:
+            places, pending = np.split(pending, [len(next(iter(batch.values())))])
+            for name, part in self._parts:
+                table[name]["row"][places] = batch[name]
+                if part.cohort:
+                    speakers = [roster[place] for place in places]
+                    table[name]["moments"][places] = part.cohort.model_moments(part.scorer, batch[name], speakers)
+        return Models(list(roster), table)
+
+    # --- From models and tests to scores
+
+    def score(self, models: Models, tests: Sequence[Side]) -> Scores:
+        """Every model against every test. A side without speech scores `NEUTRAL_SCORE`."""
+        model_frames, test_frames = (
+            np.array([own.num_frames for own in models.roster]),
+            np.array([*map(frames_in, tests)]),
+        )
+        rows, columns = np.flatnonzero(model_frames), np.flatnonzero(test_frames)
+        final = np.full((len(models), len(tests)), NEUTRAL_SCORE)
+        raw, normalised = np.full((2, len(self.components), *final.shape), NEUTRAL_SCORE)
+        if len(rows) and len(columns):
+            spoken, speakers, sides = (
+                np.ix_(rows, columns),
+                models[rows],
+                [tests[column] for column in columns.tolist()],
+            )
+            for number, name in enumerate(self.components):
+                raw[number][spoken], normalised[number][spoken] = self._component_scores(name, speakers, sides)
+            scores = normalised[:, *spoken]
+            final[spoken] = self._calibrated(scores, model_frames[rows], test_frames[columns])
+        require(np.isfinite(final).all(), "some scores are not finite; check the scale of the features")
+        return Scores(final, normalised, raw)
+
+    def _component_scores(self, name: str, models: Models, sides: Sequence[Side]) -> tuple[np.ndarray, np.ndarray]:
+        part, own = self.components[name], models.table[name]
+        tests = part.scorer.tests(sessions_of(name, sides))
+        raw = part.scorer.scores(own["row"], tests)
+        if not part.cohort:
+            return raw, raw
+        return raw, part.cohort.normalised(part.scorer, raw, own["moments"], models.roster, tests)
+
+    def _calibrated(self, scores: np.ndarray, model_frames: np.ndarray, test_frames: np.ndarray) -> np.ndarray:
+        if not self.calibration:
+            return scores[0]
+        frames = np.stack(np.broadcast_arrays(model_frames[:, None], test_frames), axis=-1)
+        return self.calibration.apply(scores.reshape(len(scores), -1).T, frames.reshape(-1, 2)).reshape(
+            scores.shape[1:]
+        )
