@@ -90,6 +90,10 @@ sat claim-exp "${experiment[@]}" --lock=9 "--makes-protocol=$makes_protocol" "--
 if [ -n "$own_data" ]; then "$recipe/local/link_protocol.sh" --stage "$stage" "$train" "$enroll" "$test" "$trials" "$protocol"; fi
 
 if [ -n "$corpus" ]; then run_stage 0 "the $corpus corpus" prepare_corpus; fi
+if [[ $stage -le 1 && $stop_stage -ge 1 ]]; then # a system that the data does not allow is named, and left out
+  systems=$(sat check-experiment "${experiment[@]}" -- "$protocol" "$exp")
+  experiment+=("--systems=$systems")
+fi
 run_stage 1 features make_features
 run_stage 2 "training $systems" train_systems
 run_stage 3 enrolment enroll_speakers

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pykaldi_sat.experiments.results import compare
+from pykaldi_sat.experiments.comparison import compare
 
 
 def run(

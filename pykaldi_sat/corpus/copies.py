@@ -14,12 +14,13 @@ from pykaldi_sat.corpus.boundaries import read_origins
 from pykaldi_sat.corpus.frames import VadReader
 from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import require
-from pykaldi_sat.kaldi.data_dir import DataDir, Per, write_speakers
+from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit, write_speakers
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_lines, read_map, split_fields, to_text, write_lines, write_map
 
 log = logging.getLogger(__name__)
 
+_UNITS_TO_MEASURE = 1000
 _UTTERANCE_TABLES = (
     *("feats.scp", "vad.scp", "segments", "utt2session", "utt2uniq", "utt2source"),
     *("utt2dur", "utt2num_frames", "utt2lang", "utt2warp"),
@@ -175,6 +176,13 @@ def frames_in(data: DataDir, seconds: float) -> int:
     return frames
 
 
+def median_speech_seconds(data: DataDir, units: Sequence[Unit]) -> float:
+    """Of the voiced frames in a unit."""
+    vad, sample = VadReader(data), units[:: 1 + len(units) // _UNITS_TO_MEASURE]
+    frames = np.median([sum(vad.voiced(key).sum() for key in unit.utterances) for unit in sample])
+    return float(frames) * frame_seconds(data.path)
+
+
 def truncate_data(data: DataDir, target: Path, seconds: float, per: Per) -> None:
     """Keys stay as they are, so trial lists still apply."""
     vad, size, pieces = VadReader(data), frames_in(data, seconds), {}
@@ -188,9 +196,11 @@ def truncate_data(data: DataDir, target: Path, seconds: float, per: Per) -> None
 def cut_sessions(
     data: DataDir, target: Path, seconds: Sequence[float], most_pieces: int, least_sessions: int, most_sessions: int
 ) -> None:
-    """Each stretch becomes a session. Sessions with under a second of speech are left out."""
-    vad, sizes, least = VadReader(data), [frames_in(data, own) for own in seconds], frames_in(data, min(*seconds, 1))
+    """Each stretch becomes a session. One with under a second of speech is left out, unless most sessions are short."""
+    vad, sizes = VadReader(data), [frames_in(data, own) for own in seconds]
     sessions = data.sessions_of_speakers_with(least_sessions)
+    usual = median_speech_seconds(data, sessions) if sessions else 0
+    least = min(*sizes, frames_in(data, 1), usual / 2 / frame_seconds(data.path))
     if 0 < most_sessions < len(sessions):
         sessions = random.Random(0).sample(sessions, most_sessions)
     pieces = {}

@@ -1,19 +1,16 @@
 """Settings that the recipe reads off the data."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from pykaldi_sat.corpus.frames import VadReader
-from pykaldi_sat.corpus.front_ends import frame_seconds
+from pykaldi_sat.corpus.copies import median_speech_seconds
 from pykaldi_sat.errors import require
-from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit
+from pykaldi_sat.kaldi.data_dir import DataDir, Per
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.trials import Trials, plain_key
 
 _LENGTHS = np.array([1, 2, 4, 8, 15, 30, 60])  # coarse, so that sets of one nominal length share a U
-_UNITS_TO_MEASURE = 1000
 _FEWEST_TO_POOL = 5  # a pool of fewer speakers is mostly the claimed one
 
 
@@ -33,17 +30,11 @@ def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Trials) -> bo
     return is_apart and len(set(enroll.utt2spk.values())) >= _FEWEST_TO_POOL
 
 
-def _median_speech_seconds(data: DataDir, units: Sequence[Unit]) -> float:
-    vad, sample = VadReader(data), units[:: 1 + len(units) // _UNITS_TO_MEASURE]
-    frames = np.median([sum(vad.voiced(key).sum() for key in unit.utterances) for unit in sample])
-    return float(frames) * frame_seconds(data.path)
-
-
 def matched_length(train_path: Path, data_path: Path, per: Per) -> int | None:
     """None if cutting the sessions that train U to that length would change little."""
     train, data = DataDir(train_path), DataDir(data_path, labelled=False)
     sessions = train.sessions_of_speakers_with(2)
     require(sessions, f"no speaker of {train_path} has two sessions, so there is no U to match; give utt2session")
-    seconds = max(_median_speech_seconds(data, list(data.units(per).values())), _LENGTHS[0])
+    seconds = max(median_speech_seconds(data, list(data.units(per).values())), _LENGTHS[0])
     nearest = int(_LENGTHS[np.argmin(abs(np.log(_LENGTHS / seconds)))])
-    return nearest if max(seconds, nearest) < 0.8 * _median_speech_seconds(train, sessions) else None
+    return nearest if max(seconds, nearest) < 0.8 * median_speech_seconds(train, sessions) else None

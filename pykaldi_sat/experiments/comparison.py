@@ -13,6 +13,7 @@ import numpy as np
 from pykaldi_sat.experiments.figures import MEASURES, Evaluator, Figure
 from pykaldi_sat.experiments.people import connected
 from pykaldi_sat.experiments.protocol import read_conditions
+from pykaldi_sat.experiments.results import table
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map
 from pykaldi_sat.kaldi.trials import read_scores, read_trials
@@ -119,3 +120,11 @@ class Comparison:
             if (system, name, targets) not in self._figures:
                 self._figures[system, name, targets] = self._measure(system, name, targets)
         return Figure.mean([self._figures[system, name, targets][measure] for name in conditions])
+
+
+def compare(protocol: Path, exp: Path, systems: Sequence[str], wanted: Sequence[str]) -> str:
+    """A table of each system's mean EER over the wanted conditions, and its difference from the first system's."""
+    study = Comparison(protocol, exp, wanted)
+    figures = [study.figure(system, list(study.conditions)) for system in systems]
+    gaps = ["", *((figure - figures[0]).with_interval for figure in figures[1:])]
+    return table(["system", "mean EER (%)", f"less that of {systems[0]}"], zip(systems, figures, gaps, strict=True))

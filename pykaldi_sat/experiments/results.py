@@ -4,14 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-
-from pykaldi_sat.experiments.comparison import Comparison
 
 SYNTHETIC_NOTE = (
     "The corpus is synthetic. These figures show that the recipe runs, and say nothing of accuracy on speech."
 )
 INTERVAL_NOTE = "Brackets hold the 95% interval of a difference, from a paired bootstrap over speakers."
+OVERLAP_NOTES = "shared/overlap.json"  # in an experiment: what the data check found of each evaluation set
 
 _MARKDOWN_SPECIALS = re.compile(r"[\\|<*`~$]|\](?=[(\[])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _LATEX_SPECIALS = str.maketrans(
@@ -53,11 +51,3 @@ def csv_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         for row in (header, *rows)
     )
     return stream.getvalue().removesuffix("\n")
-
-
-def compare(protocol: Path, exp: Path, systems: Sequence[str], wanted: Sequence[str]) -> str:
-    """A table of each system's mean EER over the wanted conditions, and its difference from the first system's."""
-    study = Comparison(protocol, exp, wanted)
-    figures = [study.figure(system, list(study.conditions)) for system in systems]
-    gaps = ["", *((figure - figures[0]).with_interval for figure in figures[1:])]
-    return table(["system", "mean EER (%)", f"less that of {systems[0]}"], zip(systems, figures, gaps, strict=True))

@@ -16,7 +16,7 @@ from pykaldi_sat.experiments.figures import MEASURES
 from pykaldi_sat.experiments.own_files import OwnFiles
 from pykaldi_sat.experiments.protocol import DURATION_CONDITIONS, Condition, read_conditions
 from pykaldi_sat.experiments.report import Section, describe_counts, legend, write_report
-from pykaldi_sat.experiments.results import SYNTHETIC_NOTE, table
+from pykaldi_sat.experiments.results import OVERLAP_NOTES, SYNTHETIC_NOTE, markdown, table
 from pykaldi_sat.kaldi.text import read_json, read_map, to_bytes, write_json
 from pykaldi_sat.scoring.metrics import KALDI
 
@@ -66,6 +66,8 @@ def summarise(protocol: Path, exp: Path, systems: Sequence[str], wanted: Sequenc
             sections[name] = mean
 
     note = [SYNTHETIC_NOTE] if (protocol / "synthetic").exists() else []
+    overlaps = read_json(exp / OVERLAP_NOTES) if (exp / OVERLAP_NOTES).exists() else {}
+    note += [markdown(overlaps[name]) for name in sorted(study.data) if overlaps.get(name)]
     rows = [system for system in systems_found if any(system in own.figures for own in sections.values())]
     overviews = [_overview(sections.values(), rows, measure) for measure in _OVERVIEWS]
     if study.books:

@@ -1,6 +1,7 @@
 """The compact family: the systems of Matsui and Aikawa. A recording's statistics are its frames."""
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -11,6 +12,7 @@ from pykaldi_sat.compact.scoring import normalised_scores
 from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.frames import FeatureSpec, Speech
+from pykaldi_sat.corpus.survey import Survey
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import Hmm, HmmSet
 from pykaldi_sat.gmm.model import DiagGmm
@@ -22,7 +24,7 @@ from pykaldi_sat.store.model_dir import BACKGROUND_KIND, Info, final_name, read_
 from pykaldi_sat.store.roster import Enrolment
 from pykaldi_sat.systems.background import POOLED_SCHEDULE, FrameSource, train_background
 from pykaldi_sat.systems.compact_speakers import STATIC, Adaptation, CompactTraining, train_compact_models
-from pykaldi_sat.systems.family import Background, ComponentSettings, Normalisation, Scorer, Sessions, Tests
+from pykaldi_sat.systems.family import Background, ComponentSettings, Need, Normalisation, Scorer, Sessions, Tests
 
 POOLED_SHAPE = Shape(num_gauss=64)
 _SCORES_A_BATCH = 1 << 22  # frames times models
@@ -40,6 +42,12 @@ class CompactSettings(ComponentSettings):
     pooled_gauss: Annotated[int, "in each state"] = POOLED_SHAPE.num_gauss
     num_states: Annotated[int, "more than one makes HMMs"] = Shape.num_states
     topology: Annotated[Topology, "of those HMMs"] = Shape.topology
+
+    def needs(self, background: Survey) -> Iterator[Need]:
+        yield from super().needs(background)
+        least = self.pooled_gauss * self.num_states / 100  # a frame for each Gaussian
+        found = f"{background.data.path} has {background.seconds:.2g} s; add some, or --set pooled_gauss=8"
+        yield Need(f"{least:g} s of speech", background.seconds >= least, found)
 
     @property
     def speaker_training(self) -> CompactTraining:
@@ -126,7 +134,12 @@ class CompactScorer(Scorer):
         ]
 
     def models(self, speakers: Sequence[Sessions]) -> np.ndarray:
-        return self.rows(self.speaker_training.train(sessions).hmm for sessions in speakers)
+        return self.rows(self.speaker_training.train(self._with_enough(sessions)).hmm for sessions in speakers)
+
+    def _with_enough(self, sessions: Sessions) -> Sessions:
+        """One short word may have fewer frames than a model has Gaussians. Repeated, they share the frames."""
+        shape, frames = self.speaker_training.shape, sum(len(own) for session in sessions for own in session)
+        return [list(session) * math.ceil(shape.num_gauss * shape.num_states / frames) for session in sessions]
 
     def tests(self, tests: Sequence[Sessions]) -> Tests:
         """All frames (N, D), the frames in each utterance, and the utterances in each test."""

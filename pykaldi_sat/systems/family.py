@@ -4,7 +4,7 @@ Shapes: M models, T tests, W numbers in a model.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -13,6 +13,7 @@ import numpy as np
 
 from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.corpus.frames import FeatureSpec, Speech
+from pykaldi_sat.corpus.survey import Survey
 from pykaldi_sat.errors import require
 from pykaldi_sat.groups import values_of
 from pykaldi_sat.jobs.fingerprint import fingerprint
@@ -33,6 +34,15 @@ class Normalisation:
 
     def __post_init__(self) -> None:
         require(self.top >= 2, "--top must be at least 2")
+
+
+@dataclass(frozen=True)
+class Need:
+    """Reads as: the system needs `what`, but `otherwise`."""
+
+    what: str
+    is_met: bool
+    otherwise: str = ""  # what was found instead, and the cure
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,20 @@ class ComponentSettings:
     def recorded(self) -> dict[str, Any]:
         """As system.json keeps them: without any path."""
         return values_of(self)
+
+    def needs(self, background: Survey) -> Iterator[Need]:
+        """What training asks of the background data. Each family adds its own."""
+        if self.normalisation.norm != "none":
+            data, least = (
+                background.data,
+                3 if self.normalisation.leave_out_own or self.normalisation.norm == "zt" else 2,
+            )
+            found = len(set(data.people.values()))
+            yield Need(
+                f"{least} speakers for a cohort",
+                found >= least,
+                f"{data.path} has {found}; add some, or --set norm=none",
+            )
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class _Side:
     side: Side
 
 
-def deal_folds(data: DataDir) -> list[list[Unit]]:
+def speakers_to_hold_out(data: DataDir) -> dict[str, Unit]:
     """Only speakers with several sessions give targets, so only they are held out. Copies are not sessions."""
     originals = data.optional_map("utt2uniq")
     speakers = {}
@@ -55,6 +55,12 @@ def deal_folds(data: DataDir) -> list[list[Unit]]:
         sessions = {session: unit.sessions[session] for session in sorted(recorded.values())[:_MOST_SESSIONS]}
         if data.people[name] == name and len(sessions) > 1:
             speakers[name] = Unit(name, sessions)
+    return speakers
+
+
+def deal_folds(data: DataDir) -> list[list[Unit]]:
+    """The speakers of each fold."""
+    speakers = speakers_to_hold_out(data)
     require(
         len(speakers) >= FEWEST_SPEAKERS,
         f"calibration needs {FEWEST_SPEAKERS} speakers with two sessions, and {data.path} has {len(speakers)};"

@@ -1,7 +1,8 @@
 """The JFA family: the systems of Vogt et al., their simpler baselines, and ours."""
 
+import logging
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, reduce
 from pathlib import Path
@@ -11,8 +12,9 @@ import numpy as np
 
 from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.corpus.boundaries import needs_data, segmenter_of_frames
-from pykaldi_sat.corpus.copies import cut_sessions
-from pykaldi_sat.corpus.frames import Speech
+from pykaldi_sat.corpus.copies import cut_sessions, median_speech_seconds
+from pykaldi_sat.corpus.frames import Speech, VadReader
+from pykaldi_sat.corpus.survey import Survey
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.training import Shape
@@ -25,10 +27,13 @@ from pykaldi_sat.store.jfa_dir import KIND, JfaDir, write_jfa
 from pykaldi_sat.store.roster import Enrolment
 from pykaldi_sat.systems.background import POOLED_SCHEDULE, FrameSource, Schedule, train_background
 from pykaldi_sat.systems.compact_speakers import CompactTraining, train_compact_models
-from pykaldi_sat.systems.family import Background, ComponentSettings, Scorer, Sessions, Tests
+from pykaldi_sat.systems.family import Background, ComponentSettings, Need, Scorer, Sessions, Tests
 from pykaldi_sat.systems.jfa_training import Factors, JfaTraining, Within, stack_jfa, train_jfa
 from pykaldi_sat.systems.statistics import Alignment, Extractor, accumulate_stats
 
+log = logging.getLogger(__name__)
+
+_FRAMES_A_GAUSSIAN = 10  # at the least
 _TEST_MODEL = "test.jfa"
 _USUAL_SECONDS = 10  # the paper's shortest condition
 
@@ -64,6 +69,15 @@ class JfaSettings(ComponentSettings):
         )
         require(all(re.fullmatch(number, own) for own in self.piece_seconds.split()), "--piece-seconds takes numbers")
         require(not self.within or self.session_subspace == "full", "--within needs --session-subspace to be full")
+
+    def needs(self, background: Survey) -> Iterator[Need]:
+        yield from super().needs(background)
+        if self.matches_lengths or (self.factors.ranks.session_rank and not self.piece_seconds):
+            data = background.data
+            cure = "name the sessions in utt2session, or use jfa_best, which learns from pieces"
+            yield Need(
+                "a speaker with two sessions", bool(data.sessions_of_speakers_with(2)), f"{data.path} has none; {cure}"
+            )
 
     @property
     def data_boundaries(self) -> str | None:
@@ -191,6 +205,17 @@ class _Trainer:
         return JfaTraining(own.factors, num_iters=own.jfa_iters, posterior_scale=own.posterior_scale)
 
     @cached_property
+    def _ubm_size(self) -> int:
+        """As set, or the largest power of two that a small background can train."""
+        data, wanted, frames = self.background.data, self.settings.ubm_gauss, 0
+        for voiced in map(VadReader(data).voiced, data.utterances):
+            if (frames := frames + int(voiced.sum())) >= _FRAMES_A_GAUSSIAN * wanted:
+                return wanted
+        size = 1 << max((frames // _FRAMES_A_GAUSSIAN).bit_length() - 1, 0)
+        log.warning("the data supports %d Gaussians, so the other %d are left out", size, wanted - size)
+        return size
+
+    @cached_property
     def _ubm(self) -> Path:
         own, data, jobs = self.settings, self.background.data.path, self.background.jobs
         schedule, source = Schedule(own.ubm_iters), FrameSource()
@@ -198,16 +223,18 @@ class _Trainer:
             biases = self.background.scratch("biases", own.processing)
             train_compact_models(data, biases, CompactTraining(own.processing), Enrolment(), jobs)
             schedule, source = replace(POOLED_SCHEDULE, prune=schedule.prune), FrameSource(biases)
-        directory = self.background.folder("ubm", own.ubm_gauss, own.processing, schedule, own.compact_ubm)
-        train_background(data, directory, Shape(own.ubm_gauss), own.processing, schedule, source, jobs)
+        directory = self.background.folder("ubm", self._ubm_size, own.processing, schedule, own.compact_ubm)
+        train_background(data, directory, Shape(self._ubm_size), own.processing, schedule, source, jobs)
         return directory
 
     @cached_property
     def _baseline(self) -> Path:
         seconds = [float(own) for own in self.settings.piece_seconds.split()]
-        return self._trained(
-            "jfa", self._ubm, self._pieces(seconds) if seconds else self.background.data, self._training
-        )
+        data = self.background.data
+        if seconds and not data.sessions_of_speakers_with(2):  # U can only learn from two pieces of one session
+            usual = median_speech_seconds(data, data.sessions_of_speakers_with(1))
+            seconds = seconds if usual >= 2 * seconds[0] else [usual / 2]
+        return self._trained("jfa", self._ubm, self._pieces(seconds) if seconds else data, self._training)
 
     def _matched(self, seconds: float) -> Path:
         """As in the paper, the sessions that trained the baseline's U are cut, and V and d stay."""

@@ -15,6 +15,8 @@ from pykaldi_sat.corpus.feature_tables import analysis_of, with_features
 from pykaldi_sat.corpus.frames import VadReader
 from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.corpus.rates import working_rate
+from pykaldi_sat.corpus.survey import Survey
+from pykaldi_sat.errors import require
 from pykaldi_sat.jobs.fingerprint import fingerprint
 from pykaldi_sat.jobs.launcher import Jobs, Launcher
 from pykaldi_sat.jobs.step import Step, from_the_start
@@ -26,6 +28,7 @@ from pykaldi_sat.systems.definitions import FAMILIES, Catalogue, Definition, fam
 from pykaldi_sat.systems.family import Background, ComponentSettings
 from pykaldi_sat.systems.folder import save_system
 from pykaldi_sat.systems.folds import deal_folds, score_fold
+from pykaldi_sat.systems.needs import first_lack, needs_of
 from pykaldi_sat.systems.score_fusion import FusionTraining
 from pykaldi_sat.systems.system import Component, System
 
@@ -46,7 +49,6 @@ def train_system(
     """Writes the system folder. An earlier system there stays until the new one is whole."""
     data = DataDir(data_path, place.utt2session)
     work_dir = place.work_dir or Path(f"{folder.resolve()}.work")
-    folds = deal_folds(data) if definition.fusion else []  # if there are too few speakers, say so before any work
     needs_audio = not all(own.given_features and data.has("feats.scp") for own in definition.components.values())
     rate = working_rate(data_path, needs_audio)
     analyses = {name: catalogue.analysis(settings, rate) for name, settings in definition.components.items()}
@@ -56,11 +58,15 @@ def train_system(
     with Step(name, work_dir, jobs, inputs, [folder / MANIFEST], keep_outputs=True, label=folder) as step:
         if step.is_done and is_whole(folder):
             return
+        lack = first_lack(definition.name, needs_of(definition, catalogue, Survey(data)))
+        require(not lack, lack)
         with in_terms_of_settings(f"{definition.name}: "):
             trainer = _Trainer(definition.components, analyses, data, place, work_dir, from_the_start(jobs))
             system = trainer.system()
             if definition.fusion:
-                system = replace(system, calibration=trainer.calibration(folds, definition.fusion.calibration, step))
+                system = replace(
+                    system, calibration=trainer.calibration(deal_folds(data), definition.fusion.calibration, step)
+                )
         save_system(folder, system, definition, trainer.description())
         if not place.keep_scratch:
             clear_scratch(work_dir)
