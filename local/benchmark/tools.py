@@ -3,6 +3,7 @@
 usage: tools.py <function> <argument>...
 """
 
+import ctypes
 import sys
 import time
 from collections import defaultdict
@@ -11,12 +12,16 @@ from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
+from pykaldi_sat.api import System
+from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.features import read_recording
 from pykaldi_sat.corpus.frames import FrameReader
 from pykaldi_sat.errors import require
-from pykaldi_sat.experiments.protocol import DURATION_CONDITIONS, write_recording
+from pykaldi_sat.experiments.protocol import Clip, write_clips, write_recording
 from pykaldi_sat.experiments.results import table
+from pykaldi_sat.experiments.summary import MEANS
 from pykaldi_sat.gmm.model import DiagGmm
 from pykaldi_sat.gmm.posteriors import align
 from pykaldi_sat.jfa import training
@@ -70,24 +75,49 @@ def compare_ubms(data_path: str, *directories: str) -> None:
     print(f"- Log likelihood of {data.path.name}: {values[0]:.3f} under our UBM, {values[1]:.3f} under Kaldi's.")
 
 
-def compare_systems(protocol: str, ours: str, theirs: str) -> None:
-    rates = defaultdict(list)
-    for name in DURATION_CONDITIONS:
-        trials = read_trials(Path(protocol, "trials", name))
-        for side, path in enumerate((Path(ours, name, "scores"), Path(theirs, f"{name}.scores"))):
-            scored = read_score_file(path)  # Kaldi drops the trials of a test without speech
-            targets = {trials.name(trial) for trial in np.flatnonzero(trials.is_target).tolist()}
-            is_target = np.array([scored.name(trial) in targets for trial in range(len(scored))])
-            rates[side].append(100 * Detection.of(np.asarray(scored.values), is_target).eer)
-    print(f"- Duration mean EER: {fmean(rates[0]):.2f}% for jfa_within, {fmean(rates[1]):.2f}% for Kaldi's i-vectors.")
+def mean_eers(name: str, protocol: str, system: str) -> None:
+    def eer(condition: str) -> float:
+        trials = read_trials(Path(protocol, "trials", condition))
+        return 100 * Detection.of(read_scores(Path(system, condition, "scores"), trials), trials.is_target).eer
+
+    conditions = read_map(Path(protocol, "conditions")).keys()
+    means = [f"{mean} {fmean(map(eer, own)):.2f}%" for mean, own in MEANS.items() if conditions >= set(own)]
+    print(f"- EER of {name}, as timed: {', '.join(means)}.")
+
+
+def describe_sizes(exp: str, system: str) -> None:
+    sizes = [sum(path.lstat().st_size for path in Path(folder).rglob("*")) / 1e6 for folder in (exp, system)]
+    print(f"- The experiment takes {sizes[0]:.0f} MB after best, of which the system folder is {sizes[1]:.0f} MB.")
+
+
+def describe_blas(kaldis: str) -> None:
+    """The library that each side loads, and the kernel that it chose on this processor."""
+    ours = threadpool_info()
+    if kaldis:
+        ctypes.CDLL(kaldis)
+    for side, libraries in (("Our", ours), ("Kaldi's", [own for own in threadpool_info() if own not in ours])):
+        blas = (own for own in libraries if own["user_api"] == "blas")
+        names = {
+            f"{own['internal_api']} {own['version']} ({own.get('architecture', 'no kernel named')})" for own in blas
+        }
+        print(f"- {side} BLAS: {', '.join(sorted(names)) or 'not found apart from ours'}.")
+
+
+def answer(question: str, system: str, speakers_path: str, *tests: str) -> None:
+    """Prints the median seconds to verify or identify one test. The first loads the speakers, and does not count."""
+    speakers, seconds = System.load(system).speakers(speakers_path), []
+    name = next(iter(speakers.sessions))
+    for test in tests:
+        start = time.perf_counter()
+        _ = speakers.verify(name, test) if question == "verify" else speakers.identify(test, top=10)
+        seconds.append(time.perf_counter() - start)
+    print(f"{median(seconds[1:]):f}")
 
 
 def export_sessions(ubm_dir: str, data: str, stats: str, output: str) -> None:
-    ubm, script, units = (
-        read_final_hmm(Path(ubm_dir)).emissions,
-        Script(stats),
-        DataDir(Path(data)).units("speaker").values(),
-    )
+    """Only speakers with several sessions: we would skip the others for U, and bob.learn.em would not."""
+    ubm, script = read_final_hmm(Path(ubm_dir)).emissions, Script(stats)
+    units = [unit for unit in DataDir(Path(data)).units("speaker").values() if len(unit.sessions) > 1]
     sessions = [sum(script[key] for key in keys) for unit in units for keys in unit.sessions.values()]
     sizes = [len(unit.sessions) for unit in units]
     np.savez(
@@ -101,8 +131,35 @@ def em_pass(exported: str) -> None:
     start, sizes = time.perf_counter(), inputs["sizes"]
     jfa = Jfa.map_adaptation(DiagGmm(inputs["weights"], inputs["means"], inputs["variances"]), 8)
     stats = Stats.whitened(jfa.ubm, inputs["sessions"], sizes.sum())
-    training.train(jfa, training.Ranks(), stats, sizes, 1, ["speaker", "session", "residual"])
-    print(time.perf_counter() - start)
+    training.train(
+        jfa, training.Ranks(speaker_rank=50, session_rank=50), stats, sizes, 1, ["speaker", "session", "residual"]
+    )
+    print(f"{time.perf_counter() - start:f}")
+
+
+def write_tests(data: str, target: str) -> None:
+    """The first ten seconds of 21 recordings."""
+    for number, entry in enumerate(islice(read_map(Path(data, "wav.scp")).values(), 21)):
+        samples, rate = read_recording(entry, entry)
+        write_recording(Path(target), f"{number:02d}", samples[: 10 * rate].astype(np.int16), rate)
+
+
+def write_crowd(data_path: str, count: str, target: str) -> None:
+    """So many speakers, each of them two seconds of the data."""
+    data, clips = DataDir(Path(data_path)), list[Clip]()
+    for key, segment in data.segments.items():
+        for start in np.arange(segment.start, segment.end - 2, 1.5).tolist():
+            name = f"{len(clips):06d}"
+            clips.append(Clip(name, name, name, key, segment.recording, start, start + 2))
+    write_clips(Path(target), clips[: int(count)], data.optional_map("wav.scp"), {})
+    require(len(clips) >= int(count), f"{data.path} has too little audio for {count} speakers")
+
+
+def write_tenth(data_path: str, target: str) -> None:
+    """Every tenth speaker in the order of their numbers of sessions, so that the mix stays."""
+    data = DataDir(Path(data_path))
+    units = sorted(data.units("speaker").values(), key=lambda unit: -len(unit.sessions))[::10]
+    copy_data(data, Path(target), [key for unit in units for key in unit.utterances])
 
 
 def write_hour(data: str, target: str) -> None:
@@ -112,27 +169,35 @@ def write_hour(data: str, target: str) -> None:
     write_map(Path(target, "wav.scp"), {"hour": write_recording(Path(target), "hour", hour, rates[0])})
 
 
-def report(timings: str) -> None:
-    runs: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
-    for line in Path(timings).read_text().splitlines():
-        work, side, elapsed, peak = line.split("\t")
-        runs[work][side].append((float(elapsed), float(peak)))
+def report(*timings: str) -> None:
+    """The commands of one round add up, and the median round counts."""
+    seconds: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    megabytes: dict[tuple[str, str], float] = defaultdict(float)
+    for line in (line for path in timings for line in Path(path).read_text().splitlines()):
+        work, side, number, elapsed, peak = line.split("\t")
+        seconds[work, side][number] += float(elapsed)
+        megabytes[work, side] = max(megabytes[work, side], float(peak))
+    medians = {key: median(rounds.values()) for key, rounds in seconds.items()}
 
-    def summary(own: list[tuple[float, float]]) -> tuple[float, str]:
-        return median(seconds for seconds, _ in own), f"{max(megabytes for _, megabytes in own):.0f}"
+    def cells(key: tuple[str, str]) -> list[str]:
+        return [f"{medians[key]:.0f}" if medians[key] >= 100 else f"{medians[key]:.3g}", f"{megabytes[key]:.0f}"]
 
-    races, alone = [], []
-    for work, sides in runs.items():
-        seconds, memory = summary(sides["ours"])
-        peers = {side: summary(own) for side, own in sides.items() if side != "ours"}
-        ours = [f"{seconds:.2f}", memory]
-        races += [
-            [work, side, len(sides[side]), *ours, f"{theirs:.2f}", peak, f"{theirs / seconds:.2f}"]
-            for side, (theirs, peak) in peers.items()
+    races = [
+        [
+            work,
+            side,
+            len(rounds),
+            *cells((work, "ours")),
+            *cells((work, side)),
+            f"{medians[work, side] / medians[work, 'ours']:.2f}",
         ]
-        alone += [] if peers else [[work, len(sides["ours"]), *ours]]
+        for (work, side), rounds in seconds.items()
+        if side != "ours" and (work, "ours") in seconds
+    ]
+    raced = {row[0] for row in races}
+    alone = [[*key, len(rounds), *cells(key)] for key, rounds in seconds.items() if key[0] not in raced]
     print(table(["work", "peer", "runs", "our s", "our MB", "peer's s", "peer's MB", "ratio"], races), end="\n\n")
-    print(table(["work", "runs", "s", "MB"], alone), end="\n\n")
+    print(table(["work", "side", "runs", "s", "MB"], alone), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 # The parts of local/benchmark.sh that have no peer. It reads that script's variables.
 
 width() {
-  local scores=$work/whole/jfa_within trials=$protocol/trials audio=$protocol/data/test_20
+  local scores=$exp/within/jfa_within trials=$protocol/trials audio=$protocol/data/test_20
   local hmm=(--num-states 4 --num-gauss 4)
-  rm -rf "$work"/{tiny,eval}
+  rm -rf "$work"/{tiny,eval,fusion,fused}
   mkdir -p "$work"/{tiny,eval}
   for table in feats.scp vad.scp utt2spk; do sed 2q "$train/$table" >"$work/tiny/$table"; done
   cp "$scores/10-2/scores" "$work/eval"
@@ -17,12 +17,16 @@ width() {
     --boundaries=spectral "$within" "$train" ark:/dev/null
   anew 'compact GMMs of enroll_10' ours train_compact_models "$data/enroll_10" "$work/out"
   anew 'compact HMMs of multi1, 4 states' ours train_compact_models "${hmm[@]}" "$data/multi1_enroll" "$work/hmms"
+  "$steps/train_pooled_model.sh" "${parallel[@]}" "$data/multi1_enroll" "$work/pooled"
   anew 'their scores of multi1' ours score_compact "$work/hmms" "$work/pooled" "$data/multi_test" "$trials/multi1" "$work/out"
-  anew 'speaker factors of train' ours extract_speaker_factors --stats-dir "$ubm/stats-1/train" "${within%/*}" "$train" "$work/out"
+  anew 'speaker factors of train' ours extract_speaker_factors "$within" "$train" "$work/out"
   measure 'metrics and DET plot of 10-2' ours "$steps/evaluate.sh" "$trials/10-2" "$work/eval"
-  measure 'training a calibration on 10-2' ours "${ours[@]}" train-fusion "$work/fusion" "$trials/10-2" "$scores/10-2/scores"
-  measure 'applying it' ours "${ours[@]}" apply-fusion "$work/fusion" "$trials/10-2" /dev/null "$scores/10-2/scores"
-  measure '1,000 bootstrap draws over nine conditions' ours "${ours[@]}" compare "$protocol" "$work/whole" jfa_within
+  measure 'training a calibration on 10-2' ours "$steps/train_fusion.sh" "$trials/10-2" "$work/fusion" "$scores/10-2/scores"
+  measure 'applying it' ours "$steps/apply_fusion.sh" "$work/fusion" "$trials/10-2" "$work/fused" "$scores/10-2/scores"
+  measure 'a report on 10-2' ours "${ours[@]}" report "$trials/10-2" "$work/report" "within=$scores/10-2"
+  measure 'checking the protocol' ours "${ours[@]}" check "$protocol"
+  rm -f "$scores"/*/det.png
+  measure 'metrics, plots and intervals of all conditions' ours "${ours[@]}" summarise "$protocol" "$exp/within"
 }
 
 one_job_and_all() {
@@ -56,7 +60,7 @@ scale() {
   # Ten groups, each of 500 models that meet 2,000 tests.
   sat cut-data "$train" "$dir/models" 4 2>>"$exp/log"
   sat cut-data "$train" "$dir/tests" 1 2>>"$exp/log"
-  "$steps/enroll_jfa.sh" --per session "${within%/*}" "$dir/models" "$dir/enrolled"
+  "$steps/enroll_jfa.sh" --per session "$within" "$dir/models" "$dir/enrolled"
   awk 'NR == FNR { if (FNR <= 5000) model[FNR - 1] = $1; next }
        !seen[$2]++ && tests++ < 20000 { for (m = tests % 10; m in model; m += 10) print model[m], $2, (m % 100 < 10 ? "target" : "nontarget") }' \
     "$dir/enrolled/speakers" "$dir/tests/utt2session" >"$dir/trials"
@@ -65,8 +69,8 @@ scale() {
     "$dir/enrolled" "$dir/tests" "$dir/trials" "$dir/scores"
   measure "$count trials evaluated" ours "$steps/evaluate.sh" "$dir/trials" "$dir/scores"
 
-  tool write_hour "$protocol/data/train" "$dir/hour"
-  anew 'features of a one-hour recording' ours make_features --mfcc-config "$exp/run/features/mfcc/front_end.conf" \
+  "${tools[@]}" write_hour "$protocol/data/train" "$dir/hour"
+  anew 'features of a one-hour recording' ours make_features --mfcc-config "$recipe/conf/mfcc.conf" \
     --vad-config "$recipe/conf/vad.conf" "$dir/hour" "$dir/log" "$dir/features"
   anew 'its statistics, compensated within the session' ours accumulate_stats "$within" "$dir/hour" "$dir/stats"
   rm -r "$dir"
