@@ -6,7 +6,11 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side; th
 
 import numpy as np
 import pytest
-from support import step, write_feature_protocol
+from support import TINY_BEST, script, step, write_feature_protocol
+
+from pykaldi_sat.experiments.synthetic import Corpus, write_corpus
+
+SETS = {"train": "train", "enroll": "multi1_enroll", "test": "multi_test"}
 
 
 @pytest.fixture
@@ -49,3 +53,16 @@ def lab(tmp_path_factory):
         lab.pooled,
     )
     return lab
+
+
+@pytest.fixture(scope="session")
+def studio(tmp_path_factory):
+    """A small synthetic corpus, and `best` trained and scored on it by run.sh. Tests only read it."""
+    root = tmp_path_factory.mktemp("studio")
+    write_corpus(root / "protocol", Corpus(train_speakers=10, eval_speakers=4, utterances=4))
+    sets = [word for name, value in TINY_BEST.items() for word in ("--set", f"{name}={value}")]
+    words = ["--protocol", root / "protocol", "--exp", root / "exp", "--conditions", "multi1", "--systems", "best"]
+    script("run.sh", "--nj", 1, *words, *sets)
+    data = {name: root / "protocol/data" / own for name, own in SETS.items()}
+    system, trials = root / "exp/best/system", root / "protocol/trials/multi1"
+    return SimpleNamespace(root=root, system=system, trials=trials, wav=root / "protocol/wav", **data)

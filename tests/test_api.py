@@ -1,9 +1,10 @@
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, load, scores_in, step
+from support import ROOT, load, scores_in, step, write_data
 
 from pykaldi_sat.api import CompactSystem, InputError, JfaSystem, Speech, analyse
 from pykaldi_sat.frontend.processing import Processing
@@ -76,3 +77,30 @@ def test_mistakes_are_named(lab, random):
     wideband = CompactSystem.train({"a": [analyse(own, 16000) for own in noise]}, 2, 2)
     with pytest.raises(InputError, match=r"--sample-frequency=16000.* a recording has --sample-frequency=8000"):
         wideband.enrol("b", [analyse(noise[0], 8000)])
+
+
+@pytest.mark.parametrize("kind", [JfaSystem, CompactSystem])
+def test_a_copy_keeps_its_own_models_and_a_move_loses_none(lab, kind):
+    system = JfaSystem.load(lab.jfa) if kind is JfaSystem else CompactSystem.load(lab.compact, lab.pooled)
+    speakers, test = by_speaker(lab.enroll), recordings(lab.test)["s16-2-0"]
+    system.enrol("alice", speakers["s16"])
+    system.save("a")
+    shutil.copytree("a", "b")
+    before = system.score("alice", test)
+    system.enrol("alice", speakers["s17"])
+    system.save("a")
+    assert kind.load("b").score("alice", test) == pytest.approx(before, abs=1e-5)
+    Path("a").rename("c")
+    assert kind.load("c").score("alice", test) == pytest.approx(system.score("alice", test), abs=1e-5)
+    assert abs(system.score("alice", test) - before) > 0.1
+
+
+def test_training_here_is_training_by_the_steps(lab):
+    features = {key: own.features for key, own in recordings(lab.train).items()}
+    data = write_data(Path("data"), features, utt2session=None)
+    step("train_ubm", data, 8, "ubm")
+    step("train_jfa", "--speaker-rank", 4, "--session-rank", 3, "ubm", data, "jfa")
+    speakers = {name: [own.features for own in sessions] for name, sessions in by_speaker(lab.train).items()}
+    here, there = JfaSystem.train(speakers, 8, 4, 3).jfa, JfaSystem.load("jfa").jfa
+    np.testing.assert_array_equal(here.ubm.variances, there.ubm.variances)
+    np.testing.assert_array_equal(here.session.basis, there.session.basis)
