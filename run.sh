@@ -15,7 +15,7 @@ corpus_dir=  # and where it is; a folder may have --trials in VoxCeleb's form,
 pattern=     # a pattern of its paths, if not {speaker}/{session}/*,
 table=       # or a CSV or TSV with path, speaker, and optionally session and sex
 exp=exp      # where everything is written
-systems="sm_pm csm_pm csm_cpm jfa jfa_within" # from conf/systems/
+systems="sm_pm csm_pm csm_cpm csm_cpm_prior jfa jfa_within" # from conf/systems/
 system_dir=  # a directory of further NAME.conf files
 set=()       # name=value, such as ubm_gauss=64, which wins over every file; repeatable
 conditions=  # those to run, separated by spaces; unset, all
@@ -85,7 +85,7 @@ experiment=("${options[@]}" "--systems=$systems" "--conditions=$conditions" "--c
   "${set[@]/#/--set=}")
 mkdir -p "$exp"
 exec 9>>"$exp/.lock"
-sat claim-exp "${experiment[@]}" --lock=9 "--makes-protocol=$makes_protocol" "--script-options=${option_names[*]} variants" \
+sat claim-exp "${experiment[@]}" --lock=9 "--makes-protocol=$makes_protocol" "--script-options=${option_names[*]} variants channels" \
   -- "$exp" "$protocol" "$train" "$enroll" "$test" "$trials" "$corpus_dir" "$table"
 if [ -n "$own_data" ]; then "$recipe/local/link_protocol.sh" --stage "$stage" "$train" "$enroll" "$test" "$trials" "$protocol"; fi
 

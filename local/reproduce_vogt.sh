@@ -3,11 +3,21 @@
 # A protocol without the conditions full-full, 20-20, 10-10, full-20 and full-10 gets them by truncating its first.
 # If it has a phones.ctm for all its audio, those boundaries are compared too.
 # usage: reproduce_vogt.sh [options] <protocol> <exp>
-variants=true # also compare segmenters and ranks, and what the gains depend on; three times the work
+variants=true  # also compare segmenters and ranks, and what the gains depend on; three times the work
+channels=false # true compares the systems on all the protocol's conditions as they are, in place of the paper's tables
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/../steps/lib.sh"
 # shellcheck source=local/study.sh
 . "$(dirname "$0")/study.sh"
+
+if $channels; then
+  for name in jfa jfa_matched jfa_within; do define $name $name; done
+  define jfa_u0 jfa session_rank=0
+  define within_40 jfa_within boundaries=fixed:40
+  define within_centred jfa_within within_centred=true
+  compare_on_channels jfa jfa_u0:jfa jfa_matched:jfa jfa_within:jfa within_40:jfa within_centred:jfa_within
+  exit
+fi
 
 ctm=$protocol/phones.ctm
 conditions="full-full 20-20 10-10 full-20 full-10"
@@ -52,6 +62,7 @@ if $variants; then
   define within_raw jfa_within norm=none
   for rank in 5 20; do define within_rank$rank jfa_within within_rank=$rank; done
   define within_40 jfa_within boundaries=fixed:40
+  define within_centred jfa_within within_centred=true
   define within_spectral jfa_within boundaries=spectral
   if [ -f "$ctm" ]; then define within_ctm jfa_within "boundaries=ctm:$(printf %q "$ctm")"; fi
 fi

@@ -20,3 +20,10 @@ run() {
     --system-dir "$exp/systems" --systems "$defined" --protocol "$1" --exp "$2" "${@:3}"
   defined=
 }
+
+# compare_on_channels NAME[:BASELINE]...: runs the defined systems on every condition of the protocol, and reports.
+compare_on_channels() {
+  run "$protocol" "$exp"
+  sat report-channels -- "$protocol" "$exp" "$@"
+  say "$exp/REPORT.md"
+}

@@ -45,7 +45,7 @@ def test_installed_from_a_wheel_it_runs_on_the_built_in_corpus():
     assert done.returncode == 0, done.stderr
     assert Path("site/pykaldi_sat/recipe/run.sh").exists() and "synthetic" in done.stdout
     rates = dict(re.findall(r"^\| (\w+) +\| ([\d.]+)", done.stdout, re.MULTILINE))
-    assert list(rates) == ["sm_pm", "csm_pm", "csm_cpm", "jfa", "jfa_within"]
+    assert list(rates) == ["sm_pm", "csm_pm", "csm_cpm", "csm_cpm_prior", "jfa", "jfa_within"]
     assert all(float(rate) < 35 for rate in rates.values())
     assert done.stdout.strip() in Path("recipe/exp/RESULTS.md").read_text()
 
@@ -223,6 +223,18 @@ def test_the_study_of_vogt_et_al(lab, run):
     (stacked,) = [row for row in rows if row[:2] == ["full-10", "U stacked"]]
     assert float(stacked[2]) < 25 and re.fullmatch(r"[+-][\d.]+ \[[+-][\d.]+, [+-][\d.]+\]", stacked[3])
     assert sum(row[-1] in ("holds", "fails", "not shown") for row in rows) == 7
+
+
+def test_a_study_on_channels_sets_each_system_against_its_baseline(lab, run):
+    write_lines("small.conf", ["speaker_gauss=8", "pooled_gauss=8"])
+    script("local/reproduce_matsui.sh", "--config", "small.conf", "--nj", 1, "--channels", "true", lab.protocol, "exp")
+    names, _, rates, pairs, _, gaps = report_rows("exp")
+    rate = dict(zip(names[1:], map(float, rates[1:]), strict=True))
+    for pair, gap in zip(pairs[1:], gaps[1:], strict=True):
+        system, base = pair.split(" - ")
+        assert float(gap.split()[0]) == pytest.approx(rate[system] - rate[base], abs=0.011)
+    with_prior, without = (scores_in(f"exp/{name}/eval/scores") for name in ("csm_cpm_prior", "csm_cpm"))
+    assert len(pairs) == 5 and with_prior != pytest.approx(without, abs=0.001)
 
 
 def test_the_study_of_matsui_and_aikawa():

@@ -1,6 +1,7 @@
 """Score trials with compact speaker models against a pooled model (Matsui and Aikawa, eq. 7)."""
 
 from pathlib import Path
+from typing import Annotated
 
 from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.systems.compact_scoring import score_compact
@@ -15,8 +16,9 @@ def run(
     trials: Path,
     score_dir: Path,
     *,
+    bias_prior: Annotated[Path | None, "compact models whose biases give a prior on the test's own"] = None,
     side: TestSide,
     options: CohortOptions,
     jobs: Jobs,
 ) -> None:
-    score_compact(ModelScoring(model_dir, data, trials, score_dir, side, options, jobs), pooled_dir)
+    score_compact(ModelScoring(model_dir, data, trials, score_dir, side, options, jobs), pooled_dir, bias_prior)

@@ -18,13 +18,9 @@ from pykaldi_sat.gmm.model import Densities, log_sum_exp
 _FRAME_WEIGHT = 0.5
 
 
-def bias_covariance(biases: Iterable[np.ndarray], dimension: int) -> tuple[np.ndarray, int]:
-    """B (D, D) from each speaker's biases (sessions, D), and its degrees of freedom. Without any, B is zero."""
-    scatter, freedom = np.zeros((dimension, dimension)), 0
-    for own in filter(len, biases):
-        centred = own - own.mean(axis=0)
-        scatter, freedom = scatter + centred.T @ centred, freedom + len(own) - 1
-    return scatter / max(freedom, 1), freedom
+def bias_covariance(biases: np.ndarray, num_speakers: int) -> np.ndarray:
+    """B (D, D) from the biases (sessions, D) of so many speakers. Centring each speaker's has cost one of them."""
+    return biases.T @ biases / (len(biases) - num_speakers)
 
 
 @dataclass(frozen=True)
@@ -67,8 +63,9 @@ class BiasedHmmSet:
 
 
 def scores_with_prior(
-    speakers: BiasedHmmSet, pooled: BiasedHmmSet, tests: Iterable[Sequence[np.ndarray]]
+    speakers: Sequence[Hmm], pooled: Hmm, covariance: np.ndarray, tests: Iterable[Sequence[np.ndarray]]
 ) -> np.ndarray:
     """(M, tests): the log of eq. 7 for each frame, with each test's bias integrated out of both likelihoods."""
+    claimed, anyone = BiasedHmmSet.of(speakers, covariance), BiasedHmmSet.of([pooled], covariance)
     joined = map(Frames.of, tests)
-    return np.column_stack([(speakers.log_likelihoods(t) - pooled.log_likelihoods(t)) / len(t.values) for t in joined])
+    return np.column_stack([(claimed.log_likelihoods(t) - anyone.log_likelihoods(t)) / len(t.values) for t in joined])

@@ -11,7 +11,13 @@ from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.trials import Trials, plain_key
 
 _LENGTHS = np.array([1, 2, 4, 8, 15, 30, 60])  # coarse, so that sets of one nominal length share a U
+_FEWEST_BIASES = 10  # with fewer, those of the background make a better prior
 _FEWEST_TO_POOL = 5  # a pool of fewer speakers is mostly the claimed one
+
+
+def may_learn_biases(path: Path) -> bool:
+    """Whether enough of the data's sessions are not their speaker's first."""
+    return sum(len(unit.sessions) - 1 for unit in DataDir(path).units("speaker").values()) >= _FEWEST_BIASES
 
 
 def may_pool_enrolment(enroll_path: Path, test_path: Path, trials: Trials) -> bool:

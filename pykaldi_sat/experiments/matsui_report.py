@@ -22,6 +22,7 @@ _SYNTHETIC_RUNS = {
     "enrolment": "a bias in enrolment sessions only",
     "balanced": "the same, and those biases sum to zero",
 }
+_COMPARED_HEADER = ("SM with PM", "CSM with CPM", "less SM", "with the prior", "less SM")
 _MEASURE: Measure = "eer_per_speaker"
 
 
@@ -40,6 +41,14 @@ def _variance_norms(directory: Path, enroll: str) -> np.ndarray:
     assert isinstance(part.scorer, CompactScorer)
     hmms = part.scorer.hmms(models.table[name]["row"][[own.num_frames > 0 for own in models.roster]])
     return np.array([np.linalg.norm(hmm.emissions.variances, axis=1).mean() for hmm in hmms])
+
+
+def _compared(study: Comparison, conditions: Sequence[str], suffix: str = "", targets: Targets = "all") -> list[object]:
+    """The cells under _COMPARED_HEADER."""
+    conventional, compact, prior = (
+        study.figure(name + suffix, conditions, _MEASURE, targets) for name in ("sm_pm", "csm_cpm", "csm_cpm_prior")
+    )
+    return [conventional, compact, (compact - conventional).with_interval, prior, (prior - conventional).with_interval]
 
 
 class MatsuiReport:
@@ -152,14 +161,9 @@ class MatsuiReport:
         yield "## With every session held out in turn"
         yield "These are the protocol's own conditions. They have more targets, and customers are impostors too."
         yield table(
-            ["models", "targets", "SM with PM", "CSM with CPM", "difference"],
+            ["models", "targets", *_COMPARED_HEADER],
             (
-                [label, kind]
-                + [
-                    str(self._study.figure(name + suffix, self._rotated, _MEASURE, kind))
-                    for name in ("sm_pm", "csm_cpm")
-                ]
-                + [self._gap("csm_cpm" + suffix, "sm_pm" + suffix, self._rotated, kind)]
+                [label, kind, *_compared(self._study, self._rotated, suffix, kind)]
                 for suffix, label in (("", "LPCC"), ("_mfcc", "MFCC"), ("_hmm", "LPCC, 4 states of 4 Gaussians"))
                 for kind in targets
             ),
@@ -170,12 +174,11 @@ class MatsuiReport:
         for name, label in _SYNTHETIC_RUNS.items():
             run = self._exp / f"synthetic-{name}"
             study = Comparison(run / "protocol", run, ["multi1"])
-            conventional, compact = (study.figure(system, ["multi1"], _MEASURE) for system in ("sm_pm", "csm_cpm"))
             ratio = variance_ratios(run, "multi1_enroll").mean()
-            rows.append([label, f"{ratio:.2f}", conventional, compact, (compact - conventional).with_interval])
+            rows.append([label, f"{ratio:.2f}", *_compared(study, ["multi1"])])
         yield "## Where the bias is known: synthetic audio"
-        yield "Tests are scored with no bias. Narrow variances can help only if a test lies on the enrolment's mean."
-        yield table(["channels", "variance ratio", "SM with PM", "CSM with CPM", "difference"], rows)
+        yield "The paper scores tests with no bias, so its narrow variances can help only a test that has none."
+        yield table(["channels", "variance ratio", *_COMPARED_HEADER], rows)
 
     def write(self, is_synthetic: bool, variants: bool) -> None:
         parts = (

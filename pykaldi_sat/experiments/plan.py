@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pykaldi_sat.experiments.choices import matched_length, may_pool_enrolment
+from pykaldi_sat.experiments.choices import matched_length, may_learn_biases, may_pool_enrolment
 from pykaldi_sat.experiments.experiment import WORK_DIR, Experiment, view_of
 from pykaldi_sat.experiments.protocol import Condition
 from pykaldi_sat.kaldi.data_dir import DataDir, Per
@@ -82,7 +82,7 @@ def _variant(definition: Definition, data: Path, condition: Condition, trials: T
         return _Variant(train)
     settings = definition.components[definition.name]
     if isinstance(settings, CompactSettings) and may_pool_enrolment(enroll, test, trials):
-        return _Variant(enroll)
+        return _Variant(train if settings.bias_prior and not may_learn_biases(enroll) else enroll)
     if isinstance(settings, JfaSettings) and settings.matches_lengths:
         sides: dict[str, tuple[Path, Per]] = {
             "enroll_seconds": (enroll, "session"),

@@ -39,9 +39,23 @@ _VARIANTS = {
     "within_rank5": "10 frames, rank 5",
     "within_rank20": "10 frames, rank 20",
     "within_40": "40 frames, rank 10",
+    "within_centred": "10 frames, rank 10, centred",
     "within_spectral": "spectral change, rank 10",
     "within_ctm": "phones.ctm, rank 10",
 }
+_ABLATIONS = {
+    "jfa": "U",
+    "jfa_matched": "U matched",
+    "jfa_truncated": "U matched, on truncated sessions",
+    "jfa_stacked": "U stacked",
+    "jfa_u0": "no U",
+    "jfa_d_em": "U, with d by EM on speakers kept apart",
+    "jfa_plain": "U, no CMN",
+    "within_plain": "U_I + U_W, no CMN",
+    "jfa_raw": "U, no score normalisation",
+    "within_raw": "U_I + U_W, no score normalisation",
+}
+_ABLATION_BASELINES = {"within_plain": "jfa_plain", "within_raw": "jfa_raw"}
 _LENGTHS = (2, 4, 8, 15)
 _SHORT, _MIXED = ("20-20", "10-10"), ("full-20", "full-10")
 
@@ -134,49 +148,33 @@ class VogtReport:
             ([label, f"{jfa.session.eigenvalues().sum():.0f}", f"{trace(jfa):.2f}"] for label, jfa in models.items()),
         )
 
-    def _summary(self, first: str, rows: Sequence[tuple[str, str, str]]) -> str:
-        shortest, books = self._conditions[-1:], bool(self._study.books)
-        header = [first, "mean EER", "difference", f"{shortest[0]} EER", "difference"] + [
-            "mean, other book",
-            "difference",
-        ] * books
-        views: list[tuple[Sequence[str], Targets]] = [(self._conditions, "all"), (shortest, "all")]
-        views += [(self._conditions, "other book")] * books
-        return table(
-            header,
-            (
-                [
-                    label,
-                    *(
-                        cell
-                        for own, kind in views
-                        for cell in (self._study.figure(name, own, "eer", kind), self._gap(name, base, own, kind))
-                    ),
+    def _summary(self, first: str, labels: Mapping[str, str], baselines: Mapping[str, str]) -> str:
+        """A row for each system in `labels`, set against `jfa` unless `baselines` names another."""
+        shortest = self._conditions[-1]
+        views: dict[str, tuple[Sequence[str], Targets]] = {
+            "mean EER": (self._conditions, "all"),
+            f"{shortest} EER": ([shortest], "all"),
+        }
+        if self._study.books:
+            views["mean, other book"] = self._conditions, "other book"
+        rows = []
+        for name, label in labels.items():
+            base = baselines.get(name, "jfa")
+            row: list[object] = [label, labels[base] if base != name else ""]
+            for conditions, targets in views.values():
+                row += [
+                    self._study.figure(name, conditions, "eer", targets),
+                    self._gap(name, base, conditions, targets),
                 ]
-                for label, name, base in rows
-            ),
-        )
+            rows.append(row)
+        return table([first, "baseline", *(cell for view in views for cell in (view, "difference"))], rows)
 
     def variants(self) -> Iterator[str]:
-        present = [(label, name, "jfa") for name, label in _VARIANTS.items() if (self._exp / name).is_dir()]
-        yield f"## Segmenters and ranks\n\nMeans are over {', '.join(self._conditions)}; differences from row one."
-        yield self._summary("segments", [("none", "jfa", "jfa"), *present])
-        yield "## What the gains depend on\n\nA difference is from the row above that has none."
-        yield self._summary(
-            "system",
-            [
-                ("U", "jfa", "jfa"),
-                ("U matched", "jfa_matched", "jfa"),
-                ("U matched, on truncated sessions", "jfa_truncated", "jfa"),
-                ("U stacked", "jfa_stacked", "jfa"),
-                ("no U", "jfa_u0", "jfa"),
-                ("U, with d by EM on speakers kept apart", "jfa_d_em", "jfa"),
-                ("U, no CMN", "jfa_plain", "jfa_plain"),
-                ("U_I + U_W, no CMN", "within_plain", "jfa_plain"),
-                ("U, no score normalisation", "jfa_raw", "jfa_raw"),
-                ("U_I + U_W, no score normalisation", "within_raw", "jfa_raw"),
-            ],
-        )
+        present = {name: label for name, label in _VARIANTS.items() if (self._exp / name).is_dir()}
+        yield f"## Segmenters and ranks\n\nMeans are over {', '.join(self._conditions)}."
+        yield self._summary("segments", {"jfa": "none", **present}, {"within_centred": "jfa_within"})
+        yield "## What the gains depend on"
+        yield self._summary("system", _ABLATIONS, _ABLATION_BASELINES)
 
     def write(self, is_synthetic: bool, variants: bool) -> None:
         sections = [

@@ -77,10 +77,15 @@ class JfaDir:
         return cls(path, Jfa.map_adaptation(ubm, math.inf), info, (path / "final.dubm").read_bytes())
 
     @property
+    def is_within_centred(self) -> bool:
+        """Whether w_n is estimated against its recording's own means. A joint model knows no other way."""
+        return isinstance(self.jfa, JointJfa) or self.info.details.get("within_centred", False)
+
+    @property
     def within_checksum(self) -> str | None:
         """Of all that compensated statistics depend on, beside the UBM."""
         jfa = self.jfa.effective
-        others = (jfa.speaker.basis, jfa.session.basis, jfa.residual) if isinstance(self.jfa, JointJfa) else ()
+        others = (jfa.speaker.basis, jfa.session.basis, jfa.residual) if self.is_within_centred else ()
         return checksum(jfa.within.basis, *others) if jfa.within.rank else None
 
     def with_details(self, **details: object) -> "JfaDir":

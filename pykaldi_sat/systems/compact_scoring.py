@@ -16,11 +16,11 @@ from pykaldi_sat.systems.model_scoring import COMPONENT, ModelScoring
 from pykaldi_sat.systems.sides import Source, as_sides
 
 
-def score_compact(task: ModelScoring, pooled_dir: Path) -> None:
-    with task.step(pooled_dir) as step:
+def score_compact(task: ModelScoring, pooled_dir: Path, prior_dir: Path | None = None) -> None:
+    with task.step([pooled_dir, prior_dir]) as step:
         if step.is_done:
             return
-        scorer = CompactScorer.of_models(task.model_dir, pooled_dir)
+        scorer = CompactScorer.of_models(task.model_dir, pooled_dir, prior_dir)
         table = own_table(task.model_dir, "models", decode_hmm)
 
         def rows_of(keys: Sequence[str]) -> Iterator[np.ndarray]:
@@ -29,7 +29,7 @@ def score_compact(task: ModelScoring, pooled_dir: Path) -> None:
         def source_of(data: DataDir, _: bool) -> Source:
             return partial(_sides, scorer.spec, data)
 
-        task.score(step, scorer, rows_of, source_of, [task.model_dir / "info.json", pooled_dir])
+        task.score(step, scorer, rows_of, source_of, [task.model_dir / "info.json", pooled_dir, prior_dir])
 
 
 def _sides(spec: FeatureSpec, data: DataDir, units: Sequence[Unit]) -> Iterator[Side]:

@@ -58,6 +58,7 @@ class Within:
 
     within_rank: Annotated[int, "within-session factors, the columns of U_W; the paper has 10"] = 0
     boundaries: Annotated[str, "their segments: fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER"] = "fixed:10"
+    within_centred: Annotated[bool, "estimate w_n against its recording's own means, not the UBM's"] = False
     within_frames: Annotated[int, "frames that train U_W"] = 300_000
 
 
@@ -121,7 +122,8 @@ def train_jfa(
         model = _run_passes(step, data, speakers, directory, settings)
         if "within" in settings.fresh_parts:
             model = replace(model, jfa=step.once("within", partial(_train_within, model, data, speakers, settings)))
-            model.with_details(boundaries=settings.within.boundaries).info.write(directory)
+            within = settings.within
+            model.with_details(boundaries=within.boundaries, within_centred=within.within_centred).info.write(directory)
         write_jfa(directory / "final.jfa", model.jfa)
         for path in directory.glob("[0-9]*.jfa"):
             path.unlink()

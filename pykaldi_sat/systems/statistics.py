@@ -73,7 +73,7 @@ class Extractor:
 
     @cached_property
     def _compensator(self) -> WithinCompensator:
-        return WithinCompensator(self.model.jfa)
+        return WithinCompensator(self.model.jfa, self.model.is_within_centred)
 
     def align(self, batch: Sequence[Utterance], external: ExternalPosteriors | None = None) -> AlignedFrames:
         posteriors_of = (lambda _: external.of(batch)) if external else self._aligner

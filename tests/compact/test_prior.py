@@ -37,7 +37,7 @@ def test_without_a_bias_the_score_is_the_papers_even_for_hmms(random):
 
     sides = [hmm(), hmm(), hmm()], [hmm()]
     tests = [[random.normal(size=(size, 3)) for size in sizes] for sizes in ([7], [3, 9])]
-    found = scores_with_prior(*(BiasedHmmSet.of(own, np.zeros((3, 3))) for own in sides), tests)
+    found = scores_with_prior(sides[0], *sides[1], np.zeros((3, 3)), tests)
     np.testing.assert_allclose(found, normalised_scores(*map(HmmSet.of, sides), tests), atol=1e-5)
 
 
@@ -47,14 +47,13 @@ def test_the_prior_finds_the_speaker_behind_a_bias(random):
     tests = [[sample(random, voice, 100, random.normal(0, 2))] for voice in voices]
     sides = list(map(Hmm.of, voices)), [Hmm.of(world)]
     plain = normalised_scores(*map(HmmSet.of, sides), tests)
-    with_prior = scores_with_prior(*(BiasedHmmSet.of(own, covariance) for own in sides), tests)
+    with_prior = scores_with_prior(sides[0], *sides[1], covariance, tests)
     plain_hits, hits = ((scores.argmax(axis=0) == np.arange(30)).sum() for scores in (plain, with_prior))
     assert plain_hits <= 20 and hits >= 29
 
 
 def test_the_covariance_is_unbiased_with_two_sessions_a_speaker(random):
     covariance = np.array([[4, 1], [1, 1]])
-    biases = [random.multivariate_normal([n, 0], covariance, 2 - (n % 3 == 0)) for n in range(3000)]
-    found, freedom = bias_covariance(biases, 2)
-    assert freedom == 2000
-    np.testing.assert_allclose(found, covariance, rtol=0.12)
+    drawn = [random.multivariate_normal([n, 0], covariance, 2 - (n % 3 == 0)) for n in range(3000)]
+    biases = np.vstack([own - own.mean(axis=0) for own in drawn])
+    np.testing.assert_allclose(bias_covariance(biases, 3000), covariance, rtol=0.12)

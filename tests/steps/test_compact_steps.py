@@ -47,6 +47,22 @@ def test_scores_are_the_difference_of_kaldis_likelihoods(lab):
         assert scores_in("out/scores")["s17", test] == pytest.approx((speaker[test] - pooled[test]).mean(), abs=1e-4)
 
 
+def test_the_step_and_the_system_allow_for_the_tests_bias_alike(lab):
+    step("train_pooled_model", "--num-gauss", 8, "--compact-models", lab.compact, lab.enroll, "pooled")
+    step("score_compact", "--bias-prior", lab.compact, lab.compact, "pooled", lab.test, lab.trials, "by_step")
+    sizes = "--set", "speaker_gauss=8", "--set", "pooled_gauss=8"
+    step("train_system", "--system", "csm_cpm_prior", *sizes, lab.enroll, "system")
+    step("enroll_system", "system", lab.enroll, "speakers")
+    step("score_system", "system", "speakers", lab.test, lab.trials, "by_system")
+    assert scores_in("by_system/scores") == pytest.approx(scores_in("by_step/scores"), abs=1e-3)
+    step("score_compact", lab.compact, "pooled", lab.test, lab.trials, "by_step")
+    assert scores_in("by_system/scores") != pytest.approx(scores_in("by_step/scores"), abs=1e-2)
+
+    step("train_compact_models", "--num-gauss", 2, lab.test, "single")
+    line = refusal("score-compact", "--bias-prior=single", lab.compact, "pooled", lab.test, lab.trials, "out")
+    assert "has no session biases" in line
+
+
 def test_the_compact_pooled_model_is_eq_8_and_9_with_the_speakers_biases(lab):
     biases, voiced = load(f"scp:{lab.compact}/bias.scp"), load(f"scp:{lab.enroll}/vad.scp")
     frames = np.concatenate(

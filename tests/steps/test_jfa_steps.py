@@ -103,6 +103,16 @@ def test_stored_statistics_score_as_frames_do(lab):
     assert scores_in("stored/scores") == pytest.approx(scores_in("direct/scores"), abs=1e-5)
 
 
+def test_a_model_remembers_that_its_w_is_centred(lab):
+    options = "--retrain", "within", "--within-rank", 2, "--num-iters", 2, "--within-centred", "true"
+    step("train_jfa", *options, lab.jfa, lab.train, "centred")
+    assert Path("centred/final.jfa").read_bytes() == (lab.within / "final.jfa").read_bytes()
+    for name, model in (("ours", "centred"), ("papers", lab.within)):
+        step("accumulate_stats", model, lab.enroll, name)
+    assert abs(np.subtract(*(list(load(f"scp:{name}/stats.scp").values()) for name in ("ours", "papers")))).max() > 0.1
+    assert "was compensated with" in refusal("enroll-jfa", "--stats-dir=papers", "centred", lab.enroll, "models")
+
+
 def test_another_u_compensates_the_tests_and_two_can_be_stacked(lab):
     sat("cut-data", lab.train, "pieces", 0.5)
     step("train_jfa", "--retrain", "session", "--session-rank", 2, "--num-iters", 2, lab.jfa, "pieces", "short")
