@@ -18,11 +18,13 @@ exp=exp      # where everything is written
 systems="sm_pm csm_pm csm_cpm csm_cpm_prior jfa jfa_within" # from conf/systems/
 system_dir=  # a directory of further NAME.conf files
 set=()       # name=value, such as ubm_gauss=64, which wins over every file; repeatable
+extractor=   # a speaker network in ONNX, for neural and best_neural; unset, they take the data's xvector.scp
 conditions=  # those to run, separated by spaces; unset, all
 stop_stage=5 # skip the work numbered above this
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/steps/lib.sh"
-absolute protocol train enroll test trials corpus_dir table exp system_dir
+absolute protocol train enroll test trials corpus_dir table exp system_dir extractor
+if [ -n "$extractor" ]; then set+=("extractor=$extractor"); fi
 whole_numbers stop_stage
 recipe=${steps%/*}
 export PYKALDI_SAT_SHOW=warnings # the rest is in the logs

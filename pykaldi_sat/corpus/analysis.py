@@ -12,6 +12,7 @@ from pykaldi_sat.corpus.frames import Speech
 from pykaldi_sat.corpus.front_ends import describe
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.audio import resample
+from pykaldi_sat.frontend.fbank import Fbank
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.lpcc import Lpcc
 from pykaldi_sat.frontend.mfcc import Mfcc
@@ -21,7 +22,7 @@ from pykaldi_sat.kaldi.options import flag, read_option_file
 Options = TypeVar("Options")
 
 # Each kind by its name in a system folder. A file of options chooses the first kind that has them all.
-FRONT_ENDS: dict[str, type[Framing]] = {"mfcc": Mfcc, "lpcc": Lpcc}
+FRONT_ENDS: dict[str, type[Framing]] = {"mfcc": Mfcc, "lpcc": Lpcc, "fbank": Fbank}
 DETECTORS: dict[str, type[Vad]] = {"energy": Vad}
 
 
@@ -30,15 +31,19 @@ class Analysis:
     cepstra: Framing | None  # None if the features were made elsewhere, in a way that we cannot repeat
     vad: Vad
     is_supplied: bool = False  # training read features or a VAD made elsewhere, so other data must bring them too
+    vector_table: str = ""  # the component takes ready vectors from this table of a data directory, and no features
 
     def to_json(self) -> dict[str, Any]:
         cepstra = self.cepstra and _tagged(self.cepstra, FRONT_ENDS)
-        return {"front_end": cepstra, "speech_detection": _tagged(self.vad, DETECTORS), "supplied": self.is_supplied}
+        sources = {"supplied": self.is_supplied, "vector_table": self.vector_table}
+        return {"front_end": cepstra, "speech_detection": _tagged(self.vad, DETECTORS), **sources}
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "Analysis":
         cepstra = content["front_end"] and _untagged(content["front_end"], FRONT_ENDS)
-        return cls(cepstra, _untagged(content["speech_detection"], DETECTORS), content["supplied"])
+        return cls(
+            cepstra, _untagged(content["speech_detection"], DETECTORS), content["supplied"], content["vector_table"]
+        )
 
 
 def analyse(
@@ -48,6 +53,11 @@ def analyse(
     speeches, resampled = {}, {rate: signal}
     for name, analysis in analyses.items():
         cepstra = analysis.cepstra
+        require(
+            not analysis.vector_table,
+            f"{where}: the system was trained on {analysis.vector_table}, and has no network to hear audio with;"
+            " use enroll_system.sh and score_system.sh, or train it with --extractor",
+        )
         require(cepstra, f"{where}: the system was trained on features made elsewhere; give such features, not audio")
         assert cepstra
         wanted = round(cepstra.sample_frequency)

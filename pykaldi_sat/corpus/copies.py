@@ -14,7 +14,7 @@ from pykaldi_sat.corpus.boundaries import read_origins
 from pykaldi_sat.corpus.frames import VadReader
 from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.errors import require
-from pykaldi_sat.kaldi.data_dir import DataDir, Per, Unit, write_speakers
+from pykaldi_sat.kaldi.data_dir import VECTOR_TABLES, DataDir, Per, Unit, write_speakers
 from pykaldi_sat.kaldi.specifiers import split_range
 from pykaldi_sat.kaldi.text import read_lines, read_map, split_fields, to_text, write_lines, write_map
 
@@ -24,6 +24,7 @@ _UNITS_TO_MEASURE = 1000
 _UTTERANCE_TABLES = (
     *("feats.scp", "vad.scp", "segments", "utt2session", "utt2uniq", "utt2source"),
     *("utt2dur", "utt2num_frames", "utt2lang", "utt2warp"),
+    *VECTOR_TABLES,
 )
 _SPEAKER_TABLES = ("spk2warp", "cmvn.scp")
 _RECORDING_TABLES = ("wav.scp", "reco2file_and_channel", "reco2dur")

@@ -15,6 +15,7 @@ from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.features import AudioOptions, Outputs, compute_features, compute_vad
 from pykaldi_sat.corpus.front_ends import cepstra_of, describe, front_end_of, record_beside
+from pykaldi_sat.corpus.vectors import VectorReader, vector_table_of
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.vad import Vad
@@ -23,6 +24,7 @@ from pykaldi_sat.jobs.shards import Shard, merge_parts
 from pykaldi_sat.jobs.step import Step
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.specifiers import files_named_in
+from pykaldi_sat.kaldi.tables import write_table
 from pykaldi_sat.kaldi.text import read_json, read_map, write_json, write_lines, write_map
 
 log = logging.getLogger(__name__)
@@ -80,6 +82,9 @@ def with_features(
 
     Those of `data` are kept with `prefer_tables`, or if it has no audio.
     """
+    if analysis.vector_table:
+        _with_vectors(data, target, directory)
+        return
     assert analysis.cepstra
     keeps = prefer_tables or not data.has("wav.scp")
     has_features, has_vad = (keeps and data.has(table) for table in ("feats.scp", "vad.scp"))
@@ -90,8 +95,20 @@ def with_features(
     make_features(target, directory / "log", directory, analysis.cepstra, analysis.vad, keeping, False, jobs)
 
 
+def _with_vectors(data: DataDir, target: Path, directory: Path) -> None:
+    """Ready vectors stand in for the features."""
+    copy_data(data, target, without=["vad.scp", "frame_shift", "feats.scp"])
+    write_map(target / "utt2session", data.session_names)
+    reader = VectorReader(data, vector_table_of(data))
+    with write_table(f"ark,scp:{directory.resolve()}/vad.ark,{target}/vad.scp") as write:
+        for key in data.utterances:
+            write(key, reader.speech(key).voiced)
+
+
 def analysis_of(data: Path, wanted: Analysis) -> Analysis:
     """How the tables of `data` were really made, as far as that is recorded. `wanted` fills in the rest."""
+    if wanted.vector_table:
+        return replace(wanted, vector_table=vector_table_of(DataDir(data)))
     front_end = front_end_of(data)
     cepstra = wanted.cepstra if wanted.cepstra and describe(wanted.cepstra) == front_end else None
     if front_end and not cepstra:

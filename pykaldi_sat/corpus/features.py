@@ -21,7 +21,7 @@ from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.frontend.silence import digital_silence
 from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.jobs.shards import Shard, with_progress
-from pykaldi_sat.kaldi.data_dir import Segment, read_segments
+from pykaldi_sat.kaldi.data_dir import DataDir, Segment, read_segments
 from pykaldi_sat.kaldi.encoding import Decoder, Encoder
 from pykaldi_sat.kaldi.specifiers import Rspecifier, Wspecifier
 from pykaldi_sat.kaldi.streams import is_file_name, open_input, split_offset
@@ -58,6 +58,25 @@ def read_recording(entry: str, where: str) -> tuple[np.ndarray, int]:
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
     return decode_audio(data, where, piped=not is_file_name(entry))
+
+
+class AudioReader:
+    """The samples of utterances. A recording is decoded once for a run of its segments."""
+
+    def __init__(self, data: DataDir) -> None:
+        self._data, self._entries = data, data.optional_map("wav.scp")
+        self._last: tuple[str, np.ndarray, int] | None = None
+
+    def read(self, key: str) -> tuple[np.ndarray, int, str]:
+        """Mono samples on the 16-bit scale, their rate, and how errors should name them."""
+        segment, table = self._data.segments[key], self._data.path / "wav.scp"
+        require(segment.recording in self._entries, f"{table} lacks {segment.recording}, which {key} needs; add it")
+        entry = self._entries[segment.recording]
+        where = f"{table}: {segment.recording} ({entry})"
+        if not self._last or self._last[0] != entry:
+            self._last = entry, *read_recording(entry, where)
+        _, samples, rate = self._last
+        return cut_segment(samples, rate, key, segment, -1, where), rate, where
 
 
 def recording_info(entry: str, where: str) -> AudioInfo:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_type_hints
 
 from pykaldi_sat.errors import InputError, require
+from pykaldi_sat.frontend.fbank import Fbank
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.lpcc import Lpcc
 from pykaldi_sat.frontend.mfcc import Mfcc
@@ -35,7 +36,7 @@ def describe(cepstra: Framing) -> FrontEnd:
 
 def cepstra_of(front_end: FrontEnd, where: object) -> Framing:
     """What computes the features that `describe` or `front_end_of` recorded, from audio of their rate or higher."""
-    kind = {"mfcc": Mfcc, "lpcc": Lpcc}[front_end["feature_type"]]
+    kind = {"mfcc": Mfcc, "lpcc": Lpcc, "fbank": Fbank}[front_end["feature_type"]]
     known = get_type_hints(kind)
     for name, value in front_end.items():
         require(
@@ -83,7 +84,7 @@ def _kaldi_front_end(data: Path) -> FrontEnd:
 
 
 def frame_seconds(data: Path) -> float:
-    if front_end := front_end_of(data):
+    if (data / "feats.scp").exists() and (front_end := front_end_of(data)):
         return front_end["frame_shift"] / 1000
     try:
         return float(next(read_lines(data / "frame_shift"))[1]) if (data / "frame_shift").exists() else 0.01

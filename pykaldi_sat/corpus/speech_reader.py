@@ -10,9 +10,9 @@ import numpy as np
 
 from pykaldi_sat.corpus.analysis import Analysis, analyse
 from pykaldi_sat.corpus.boundaries import make_segmenter
-from pykaldi_sat.corpus.features import cut_segment, read_recording, voiced_by_energy
+from pykaldi_sat.corpus.features import AudioReader, voiced_by_energy
 from pykaldi_sat.corpus.frames import FeatureReader, FeatureSpec, Speech, VadReader
-from pykaldi_sat.errors import require
+from pykaldi_sat.corpus.vectors import VectorReader
 from pykaldi_sat.frontend.silence import digital_silence
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import to_bytes
@@ -23,25 +23,6 @@ log = logging.getLogger(__name__)
 def content_digest(values: np.ndarray) -> str:
     """Tells a recording from any other by its samples or features, whatever its name and file format."""
     return hashlib.sha256(np.ascontiguousarray(values, np.float32).data).hexdigest()[:32]
-
-
-class AudioReader:
-    """The samples of utterances. A recording is decoded once for a run of its segments."""
-
-    def __init__(self, data: DataDir) -> None:
-        self._data, self._entries = data, data.optional_map("wav.scp")
-        self._last: tuple[str, np.ndarray, int] | None = None
-
-    def read(self, key: str) -> tuple[np.ndarray, int, str]:
-        """Mono samples on the 16-bit scale, their rate, and how errors should name them."""
-        segment, table = self._data.segments[key], self._data.path / "wav.scp"
-        require(segment.recording in self._entries, f"{table} lacks {segment.recording}, which {key} needs; add it")
-        entry = self._entries[segment.recording]
-        where = f"{table}: {segment.recording} ({entry})"
-        if not self._last or self._last[0] != entry:
-            self._last = entry, *read_recording(entry, where)
-        _, samples, rate = self._last
-        return cut_segment(samples, rate, key, segment, -1, where), rate, where
 
 
 def read_speech(
@@ -57,6 +38,11 @@ def read_speech(
     A component analyses the audio in its own way. It reads feats.scp and vad.scp instead if it was trained on supplied
     ones, if there is no audio, or with `prefer_tables`.
     """
+    ready = {name: own.vector_table for name, own in analyses.items() if own.vector_table}
+    vectors = {name: VectorReader(data, table, specs[name].dimension) for name, table in ready.items()}
+    for own in vectors.values():
+        own.warn_of_missing(keys)
+    analyses = {name: own for name, own in analyses.items() if name not in ready}
     by_table = [name for name, own in analyses.items() if prefer_tables or own.is_supplied or not data.has("wav.scp")]
     stored = {name: FeatureReader(data, specs[name]) for name in by_table if data.has("feats.scp")}
     computed = {name: own for name, own in analyses.items() if name not in stored}
@@ -79,5 +65,8 @@ def read_speech(
                 voiced = vad.voiced(key, len(voiced)) & ~digital_silence(speech.features)
             segments = segmenter(key, speech.features, voiced) if segmenter else None
             speeches[name] = replace(speech, voiced=voiced, segments=segments)
+        for name, own in vectors.items():
+            speeches[name] = own.speech(key)
+            content = speeches[name].features[0] if content is None else content
         assert content is not None
         yield content_digest(content), speeches

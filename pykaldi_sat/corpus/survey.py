@@ -10,6 +10,7 @@ import numpy as np
 from pykaldi_sat.corpus.features import recording_info
 from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.corpus.rates import working_rate
+from pykaldi_sat.corpus.vectors import FRAME_SECONDS, stated_lengths, vector_table_of
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.frontend.audio import AudioInfo
 from pykaldi_sat.kaldi.data_dir import DataDir
@@ -30,10 +31,16 @@ class Survey:
     def __init__(self, data: DataDir, thorough: bool = False) -> None:
         self.data, self._thorough = data, thorough
 
+    @property
+    def has_only_vectors(self) -> bool:
+        return bool(vector_table_of(self.data)) and not self.data.tables("wav.scp", "feats.scp")
+
     @cached_property
     def entries(self) -> dict[str, str]:
         """The wav.scp entry of each recording in use."""
         data, table = self.data, self.data.optional_map("wav.scp")
+        if self.has_only_vectors:
+            return {}
         recordings = dict.fromkeys(segment.recording for segment in data.segments.values())
         if (missing := [key for key in recordings if key not in table]) and not data.has("feats.scp"):
             raise InputError(f"{data.path}/wav.scp lacks {len(missing)} recording(s), first {missing[0]}; add them")
@@ -65,6 +72,8 @@ class Survey:
         """In seconds, of the utterances whose length is known."""
         if self.features:
             return np.array([frames for frames, _ in self.features.values()]) * frame_seconds(self.data.path)
+        if self.has_only_vectors:
+            return np.array(list(stated_lengths(self.data).values())) * FRAME_SECONDS
         ends = {key: info.length / info.rate for key, info in self.audio.items()}
         segments = [own for own in self.data.segments.values() if own.end > 0 or own.recording in ends]
         return np.array([(own.end if own.end > 0 else ends[own.recording]) - own.start for own in segments])

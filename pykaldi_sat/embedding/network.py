@@ -1,5 +1,7 @@
 """A speaker network in ONNX, as WeSpeaker, 3D-Speaker and sherpa-onnx publish them: filterbanks in, a vector out."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,9 +10,11 @@ import numpy as np
 
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.fbank import Fbank
+from pykaldi_sat.frontend.silence import digital_silence
 
 CHUNK_FRAMES = 400  # as good as the whole recording at once, and it shows how vectors vary within a session
 _LEAST_FRAMES = 25  # networks shorten their input up to eight times, then take a deviation over what is left
+_MARGIN = 15  # frames on each side of speech
 _RANGE = 14.0  # of log energies below their mean: about where 3D-Speaker's floor lies for speech of a usual level
 _FORM = "give a model of WeSpeaker or 3D-Speaker, which takes filterbanks (batch, frames, bins) and gives one vector"
 
@@ -21,25 +25,32 @@ class Network:
     session: Any  # onnxruntime.InferenceSession
     where: str
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A job on another machine makes its own session."""
+        return self.of, (self.model, self.where)
+
     @classmethod
     def read(cls, path: Path) -> "Network":
         """Opens an ONNX file that holds its own weights. Refuses one that is not a speaker network of this form."""
+        require(path.is_file(), f"there is no network {path}; give the path of an ONNX file")
+        return cls.of(path.read_bytes(), str(path))
+
+    @classmethod
+    def of(cls, model: bytes, where: str) -> "Network":
         try:
             import onnxruntime
         except ImportError:
             raise InputError("speaker networks need onnxruntime; run: pip install onnxruntime") from None
-        require(path.is_file(), f"there is no network {path}; give the path of an ONNX file")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # jobs are the unit of parallel work
         options.log_severity_level = 4  # errors come back as exceptions
         # A copy of the file must be enough, so weights in other files may not be found, not even in this directory.
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(path))
-        model = path.read_bytes()
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
         try:
             session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         except Exception as error:  # onnxruntime's exceptions have no common class
-            raise InputError(f"{path} is not a whole ONNX model in one file ({_gist(error)}); {_FORM}") from None
-        network = cls(model, session, str(path))
+            raise InputError(f"{where} is not a whole ONNX model in one file ({_gist(error)}); {_FORM}") from None
+        network = cls(model, session, where)
         network._check_form()
         return network
 
@@ -56,6 +67,10 @@ class Network:
     def _metadata(self) -> dict[str, str]:
         """What sherpa-onnx adds to the models that it publishes."""
         return self.session.get_modelmeta().custom_metadata_map
+
+    @property
+    def checksum(self) -> str:
+        return hashlib.sha256(self.model).hexdigest()[:12]
 
     @property
     def fbank(self) -> Fbank:
@@ -81,6 +96,12 @@ class Network:
             raise InputError(f"{self.where} fails on {len(frames)} frames ({_gist(error)}); {_FORM}") from None
         require(np.isfinite(vector).all(), f"{self.where} gives NaN for {len(frames)} frames of speech; {_FORM}")
         return vector
+
+
+def with_short_pauses(frames: np.ndarray, voiced: np.ndarray) -> np.ndarray:
+    """The log filterbanks (T, bins) that are `voiced` (T,) or near speech: networks were trained with pauses."""
+    is_near = np.convolve(voiced, np.ones(2 * _MARGIN + 1, bool))[_MARGIN:-_MARGIN]
+    return frames[voiced | (is_near & ~digital_silence(frames))]
 
 
 def _normalised(frames: np.ndarray) -> np.ndarray:

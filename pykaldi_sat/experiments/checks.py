@@ -9,6 +9,7 @@ import numpy as np
 
 from pykaldi_sat.corpus.overlap import Overlaps
 from pykaldi_sat.corpus.survey import Survey
+from pykaldi_sat.corpus.vectors import vector_table_of
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.experiments.experiment import Experiment
 from pykaldi_sat.experiments.protocol import Condition, read_conditions
@@ -92,7 +93,7 @@ def _facts(survey: Survey) -> list[object]:
         len(data.utterances),
         f"{survey.seconds / 3600:.2f}",
         ", ".join(f"{seconds:.1f}" for seconds in np.quantile(survey.lengths, [0, 0.5, 1])),
-        ", ".join(audio + ["features"] * data.has("feats.scp")),
+        ", ".join(audio + ["features"] * data.has("feats.scp") + ["vectors"] * bool(vector_table_of(data))),
     ]
 
 

@@ -15,7 +15,7 @@ _READ_FROM_DIRECTORIES = (
     *("system.json", "info.json", "final.dubm", "final.hmm", "final.jfa", "delta_opts", "speakers"),
     *("feats.scp", "vad.scp", "stats.scp", "models.scp", "factors.scp", "bias.scp", "conf/mfcc.conf", "frame_shift"),
     *("utt2spk", "utt2session", "utt2uniq", "utt2source", "segments", "reco2file_and_channel"),
-    *("spk2gender", "spk2person", "xvector.scp", "ivector.scp"),
+    *("spk2gender", "spk2person", "xvector.scp", "ivector.scp", "utt2dur", "utt2num_frames"),
 )
 _TOO_LARGE_TO_READ = (".ark", ".gz", ".npz", ".sqlite")
 

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 Per = Literal["utterance", "session", "speaker"]
 
+VECTOR_TABLES = ("xvector.scp", "ivector.scp")
 _SEXES = {"m": "m", "f": "f", "male": "m", "female": "f"}
 
 
@@ -95,7 +96,7 @@ class DataDir:
 
     @cached_property
     def utterances(self) -> list[str]:
-        table = next((name for name in ("feats.scp", "segments", "wav.scp") if self.has(name)), None)
+        table = next((name for name in ("feats.scp", "segments", "wav.scp", *VECTOR_TABLES) if self.has(name)), None)
         require(table, f"{self.path} has neither feats.scp nor wav.scp; give a Kaldi data directory")
         keys = sorted(read_map(self.path / str(table)), key=to_bytes)
         require(keys, f"{self.path}/{table} is empty; it needs a line for each utterance")

@@ -16,15 +16,17 @@ from pykaldi_sat.corpus.analysis import DETECTORS, FRONT_ENDS, Analysis, read_op
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.groups import Group, flattened, updated
 from pykaldi_sat.kaldi.assignments import read_assignments
+from pykaldi_sat.kaldi.data_dir import VECTOR_TABLES
 from pykaldi_sat.kaldi.options import Setting, parse_value
 from pykaldi_sat.systems.compact import CompactScorer
+from pykaldi_sat.systems.embedding import EmbeddingScorer
 from pykaldi_sat.systems.family import ComponentSettings, Scorer
 from pykaldi_sat.systems.jfa import JfaScorer
 from pykaldi_sat.systems.score_fusion import FusionTraining
 
 log = logging.getLogger(__name__)
 
-FAMILIES: dict[str, type[Scorer]] = {"jfa": JfaScorer, "compact": CompactScorer}
+FAMILIES: dict[str, type[Scorer]] = {"jfa": JfaScorer, "compact": CompactScorer, "embedding": EmbeddingScorer}
 DEFAULT_SYSTEM = "best"
 
 Settings = Mapping[str, Setting]
@@ -89,8 +91,13 @@ class Catalogue:
 
     def analysis(self, settings: ComponentSettings, rate: int) -> Analysis:
         """How the component hears audio. `rate` holds unless its front end names one."""
-        front_end, vad = (self._find(name, self._option_dirs, "file") for name in (settings.front_end, settings.vad))
-        return Analysis(read_options(front_end, FRONT_ENDS, sample_frequency=float(rate)), read_options(vad, DETECTORS))
+        vad = read_options(self._find(settings.vad, self._option_dirs, "file"), DETECTORS)
+        if settings.reads_vectors:
+            return Analysis(None, vad, vector_table=VECTOR_TABLES[0])
+        if cepstra := settings.own_front_end():
+            return Analysis(cepstra, vad)
+        front_end = self._find(settings.front_end, self._option_dirs, "file")
+        return Analysis(read_options(front_end, FRONT_ENDS, sample_frequency=float(rate)), vad)
 
     def check(self, definitions: Collection[Definition], options: Collection[str]) -> None:
         """Refuses names that nothing reads, and reports values that will not count. `options` are the script's own."""

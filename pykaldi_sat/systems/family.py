@@ -15,6 +15,7 @@ from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.corpus.frames import FeatureSpec, Speech
 from pykaldi_sat.corpus.survey import Survey
 from pykaldi_sat.errors import require
+from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.groups import values_of
 from pykaldi_sat.jobs.fingerprint import fingerprint
 from pykaldi_sat.jobs.launcher import Jobs
@@ -65,6 +66,15 @@ class ComponentSettings:
     @property
     def data_boundaries(self) -> str | None:
         """Within-session segments that come with the data, from a recogniser."""
+        return None
+
+    @property
+    def reads_vectors(self) -> bool:
+        """Whether it takes a data directory's ready vectors in place of features."""
+        return False
+
+    def own_front_end(self) -> Framing | None:
+        """One that the model dictates, in place of `front_end`."""
         return None
 
     def recorded(self) -> dict[str, Any]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pykaldi_sat.corpus.survey import Survey
+from pykaldi_sat.corpus.vectors import vector_table_of
+from pykaldi_sat.kaldi.data_dir import VECTOR_TABLES
 from pykaldi_sat.systems.definitions import Catalogue, Definition
 from pykaldi_sat.systems.family import ComponentSettings, Need
 from pykaldi_sat.systems.folds import FEWEST_SPEAKERS, speakers_to_hold_out
@@ -17,7 +19,11 @@ def needs_of(definition: Definition, catalogue: Catalogue, train: Survey, others
         what = f"{FEWEST_SPEAKERS} speakers with two sessions"
         needs.append(Need(what, found >= FEWEST_SPEAKERS, f"{train.data.path} has {found} to calibrate on; {cure}"))
     for settings in definition.components.values():
-        needs += [*settings.needs(train), *_audio_needs(settings, catalogue, train, [train, *others])]
+        needs += settings.needs(train)
+        if settings.reads_vectors:
+            needs += _vector_needs(train, others)
+        else:
+            needs += _audio_needs(settings, catalogue, train, [train, *others])
     return list({need.what: need for need in sorted(needs, key=lambda need: not need.is_met)}.values())
 
 
@@ -26,10 +32,20 @@ def first_lack(name: str, needs: Sequence[Need]) -> str:
     return next((f"{name} needs {need.what}, but {need.otherwise}" for need in needs if not need.is_met), "")
 
 
+def _vector_needs(train: Survey, others: Sequence[Survey]) -> Iterator[Need]:
+    table, cure = vector_table_of(train.data), "add it, or give a network with --extractor MODEL.onnx"
+    for data in (own.data for own in [train, *others]):
+        lack = f"{data.path} has no {table or ' or '.join(VECTOR_TABLES)}; {cure}"
+        yield Need("a network or ready vectors", bool(table) and data.has(table), lack)
+
+
 def _audio_needs(
     settings: ComponentSettings, catalogue: Catalogue, train: Survey, surveys: Sequence[Survey]
 ) -> Iterator[Need]:
     """Of the sets whose audio the component will analyse."""
+    for own in surveys:
+        if own.has_only_vectors:
+            yield Need("audio or features", False, f"{own.data.path} has only vectors; add wav.scp, or use neural")
     heard = [own for own in surveys if not (settings.given_features and own.data.has("feats.scp")) and own.audio]
     if train not in heard:  # the front end is then that of the given features
         return

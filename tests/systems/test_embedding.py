@@ -1,0 +1,164 @@
+"""The embedding family from end to end, with a tiny network and with ready vectors."""
+
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import soundfile
+from networks import write_network
+from support import refusal, sat, save, scores_in, script, step
+
+from pykaldi_sat.api import System
+from pykaldi_sat.corpus.features import AudioReader
+from pykaldi_sat.experiments.synthetic import RATE, Corpus, write_corpus
+from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
+from pykaldi_sat.kaldi.trials import read_trials
+from pykaldi_sat.scoring.metrics import Detection
+
+SMALL = {"ubm_gauss": 8, "speaker_rank": 4, "session_rank": 3, "within_rank": 2, "jfa_iters": 1}
+
+
+def run(*words, **how):
+    return script("run.sh", "--nj", 1, *words, **how)
+
+
+def detection(scores_path, trials_path):
+    scores = scores_in(scores_path)
+    rows = [line.split() for line in Path(trials_path).read_text().splitlines()]
+    return Detection.of(np.array([scores[m, t] for m, t, _ in rows]), np.array([row[2] == "target" for row in rows]))
+
+
+# --- With a network
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """Both systems, from run.sh. The network that they were given is gone."""
+    root = tmp_path_factory.mktemp("neural")
+    protocol, network = root / "protocol", write_network(root / "my net.onnx")
+    write_corpus(protocol, Corpus(train_speakers=12, eval_speakers=8, sessions=2, utterances=8))
+    settings = [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
+    options = ["--protocol", protocol, "--conditions", "10-10", "--extractor", network.name, *settings]
+    run("--systems", "neural best_neural", *options, cwd=root)
+    network.unlink()
+    trials = protocol / "trials" / "10-10"
+    model, test = (keys[0] for keys in (read_trials(trials).models, read_trials(trials).tests))
+    data = [DataDir(protocol / "data" / name) for name in ("enroll_10", "test_10")]
+    audio = [(AudioReader(own).read(key)[0] / 32768, RATE) for own, key in zip(data, (model, test), strict=True)]
+    return SimpleNamespace(exp=root / "exp", protocol=protocol, trials=trials, trial=(model, test), audio=audio)
+
+
+@pytest.mark.parametrize("name", ["neural", "best_neural"])
+def test_a_copy_of_the_folder_scores_as_the_recipe_did(trained, name):
+    scores = trained.exp / name / "10-10" / "scores"
+    assert detection(scores, trained.trials).eer < 0.3
+    shutil.copytree(trained.exp / name / "system", "system")
+    assert str(trained.exp.parent) not in Path("system/system.json").read_text()
+    assert System.load("system").verify(*trained.audio).score == pytest.approx(
+        scores_in(scores)[trained.trial], abs=1e-3
+    )
+
+
+def test_audio_of_any_rate_and_length_is_heard(trained):
+    system, (enrolment, (samples, _)) = System.load(trained.exp / "neural" / "system"), trained.audio
+    soundfile.write("phone.wav", samples[::2], RATE // 2)
+    scores = system.score(enrolment, ["phone.wav", (samples[: RATE // 2], RATE), (samples[:100], RATE)])
+    assert np.isfinite(scores).all() and scores[0] != 0 and scores[2] == 0
+
+
+def test_the_step_and_python_train_one_system_within_its_hours(trained):
+    data, network = trained.protocol / "data" / "train", write_network("net.onnx", metadata={"framework": "wespeaker"})
+    bound = ["--set", "background_hours=0.02"]
+    step("train_system", "--system", "embedding", "--extractor", network, *bound, data, "by_step", nj=2)
+    systems = [System.load("by_step")]
+    for number, settings in enumerate([{}, {"background_hours": 1}, {"window_type": "povey"}]):
+        settings = {"background_hours": 0.02, **settings}
+        systems.append(System.train(data, f"by_python{number}", "embedding", extractor=network, **settings))
+    by_step, by_python, *others = (own.verify(*trained.audio).score for own in systems)
+    assert by_python == pytest.approx(by_step) and by_step not in map(pytest.approx, others)
+
+
+def test_without_a_network_or_vectors_the_cure_is_named(trained):
+    assert "--extractor MODEL.onnx" in refusal(
+        "train-system", "--system=neural", trained.protocol / "data/train", "out"
+    )
+
+
+# --- With ready vectors
+
+
+def write_vector_protocol(path, table="xvector.scp", dimension=16):
+    """No audio. A speaker has three sessions of three utterances, of which the first lasts 1 s and the others 10."""
+    random, sets, seconds = np.random.default_rng(0), {"train": {}, "enroll": {}, "test": {}}, {}
+    for number in range(60):
+        voice = random.normal(3, 1, dimension)
+        for session in range(3):
+            channel = random.normal(size=dimension) * np.r_[3, 3, np.full(dimension - 2, 0.3)]
+            for utterance, length in enumerate((1, 10, 10)):
+                key, name = (
+                    f"s{number}-{session}-{utterance}",
+                    "train" if number < 40 else "enroll" if session else "test",
+                )
+                sets[name][key], seconds[key] = voice + channel + random.normal(0, length**-0.5, dimension), length
+    for name, vectors in sets.items():
+        data = path / "data" / name
+        save(f"ark,scp:{data}/vectors.ark,{data}/{table}", vectors)
+        write_map(data / "utt2spk", {key: key.split("-")[0] for key in vectors})
+        write_map(data / "utt2session", {key: key[:-2] for key in vectors})
+        write_map(data / "utt2dur", {key: seconds[key] for key in vectors})
+    labels = {True: "target", False: "nontarget"}
+    trials = (f"s{n} {key} {labels[key.startswith(f's{n}-')]}" for n in range(40, 60) for key in sets["test"])
+    write_lines(path / "trials" / "eval", trials)
+    write_lines(path / "conditions", ["eval enroll test"])
+    return path
+
+
+@pytest.mark.parametrize("table", ["xvector.scp", "ivector.scp"])
+def test_ready_vectors_without_audio_give_calibrated_scores(table):
+    protocol = write_vector_protocol(Path("protocol").absolute(), table)
+    said = run("--protocol", protocol, "--systems", "neural best_neural").stderr
+    assert "best_neural needs audio or features" in said
+    found = detection("exp/neural/eval/scores", protocol / "trials/eval")
+    assert found.eer < 0.06 and found.cllr < 0.35 and np.mean(found.nontargets > 4.6) <= 0.01
+    frames = read_map("exp/neural/eval/test2num_frames")
+    assert (frames["s40-0-0"], frames["s40-0-1"]) == ("100", "1000")
+
+
+@pytest.fixture
+def vector_system():
+    data = write_vector_protocol(Path("protocol").absolute()) / "data"
+    sat("train-system", "--system=embedding", "--nj=1", data / "train", "system")
+    sat("enroll-system", "--nj=1", "system", data / "enroll", "speakers")
+    return data / "test"
+
+
+def scoring(data):
+    return "score-system", "--nj=1", "system", "speakers", data, "protocol/trials/eval", "scored"
+
+
+def test_audio_beside_vectors_tells_where_there_is_no_speech(vector_system, trained, random):
+    soundfile.write("speech.wav", *trained.audio[0])
+    soundfile.write("hiss.wav", random.normal(0, 0.05, RATE), RATE)
+    vectors = read_map(vector_system / "xvector.scp")
+    write_map(
+        vector_system / "wav.scp",
+        dict.fromkeys(vectors, "hiss.wav") | {"s40-0-1": "speech.wav", "s40-0-2": "speech.wav"},
+    )
+    del vectors["s40-0-2"]
+    write_map(vector_system / "xvector.scp", vectors)
+    assert "lacks utterances, first s40-0-2" in sat(*scoring(vector_system))
+    assert {test for (_, test), score in scores_in("scored/scores").items() if score} == {"s40-0-1"}
+
+
+def test_other_vectors_and_audio_are_refused(vector_system):
+    soundfile.write("a.wav", np.zeros(RATE), RATE)
+    assert "no network to hear audio" in refusal("enroll", "system", "people", "ann", "a.wav")
+    keys = read_map(vector_system / "xvector.scp")
+    for vector, cause in [(np.ones(8), "8 dimensions, not 16"), (np.full(16, np.nan), "NaN")]:
+        save(f"ark,scp:other.ark,{vector_system}/xvector.scp", dict.fromkeys(keys, vector))
+        assert cause in refusal(*scoring(vector_system))
+    (vector_system / "xvector.scp").rename(vector_system / "ivector.scp")
+    assert "has no xvector.scp" in refusal(*scoring(vector_system))
