@@ -1,18 +1,13 @@
-"""Write a copy of a data directory whose features have each session's bias taken away."""
+"""Write a data directory's features to a table, with each session's bias taken away."""
 
 from pathlib import Path
-from typing import Annotated
 
-from pykaldi_sat.jobs.launcher import Jobs
-from pykaldi_sat.systems.compact_speakers import remove_session_bias
+from pykaldi_sat.jobs.shards import Shard
+from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.systems.compact_speakers import check_removable, write_unbiased
 
 
-def run(
-    model_dir: Path,
-    data: Path,
-    new_data: Path,
-    *,
-    utt2session: Annotated[Path | None, "the sessions, if not the data directory's"] = None,
-    jobs: Jobs,
-) -> None:
-    remove_session_bias(model_dir, data, new_data, utt2session, jobs)
+def run(model_dir: Path, data: Path, feats_wspecifier: str, *, utt2session: Path | None = None, shard: Shard) -> None:
+    source = DataDir(data, utt2session)
+    check_removable(model_dir, source)
+    write_unbiased(model_dir, source, feats_wspecifier, shard)

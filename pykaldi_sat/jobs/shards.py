@@ -39,6 +39,11 @@ class Shard:
         return f"ark,scp:{stem}.ark,{stem}.scp"
 
 
+def into_part(directory: Path, name: str, write: Callable[[str, Shard], None], shard: Shard) -> None:
+    """Has `write`, which takes a wspecifier, write this job's part of the table `name`."""
+    write(shard.table(directory, name), shard)
+
+
 def merge_parts(table: Path, stem: Path, num_jobs: int, suffix: str = ".scp") -> None:
     """Joins the jobs' parts `stem.JOB.scp` into a sorted table, which appears whole or not at all."""
     parts = [Path(f"{stem}.{job}{suffix}") for job in range(1, num_jobs + 1)]

@@ -16,7 +16,7 @@ from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.training import Floors, Shape
 from pykaldi_sat.jobs.launcher import Jobs
-from pykaldi_sat.jobs.shards import Shard, merge_parts, with_progress
+from pykaldi_sat.jobs.shards import Shard, into_part, merge_parts, with_progress
 from pykaldi_sat.jobs.step import Step
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.gmm_files import encode_hmm
@@ -110,17 +110,19 @@ def remove_session_bias(
     """Makes `directory` a copy of the data whose every frame lacks the static part of its session's bias."""
     data = DataDir(data_path, utt2session)
     require(data_path.resolve() != directory.resolve(), f"{directory} is the data directory itself; give a new one")
-    _check_removable(model_dir, data)
+    check_removable(model_dir, data)
     inputs = [model_dir, data_path, utt2session, sorted(path for path in data_path.iterdir() if path.is_file())]
     with Step("remove_session_bias", directory, jobs, inputs, [directory / "feats.scp"]) as step:
         if not step.is_done:
             with step.logged("copy"):
                 copy_data(data, directory, without=["feats.scp"])
-            step.run("remove", partial(_write_unbiased, model_dir, data, directory / "data"))
+            step.run(
+                "remove", partial(into_part, directory / "data", "feats", partial(write_unbiased, model_dir, data))
+            )
             merge_parts(directory / "feats.scp", directory / "data" / "feats", jobs.nj)
 
 
-def _check_removable(model_dir: Path, data: DataDir) -> None:
+def check_removable(model_dir: Path, data: DataDir) -> None:
     training = CompactTraining.of(model_dir)
     require(
         not (training.processing.cmn_window or training.processing.voiced_cmn),
@@ -138,10 +140,11 @@ def _check_removable(model_dir: Path, data: DataDir) -> None:
         log.warning("%d speaker(s) have one session, and keep their features, first %s", len(alone), alone[0])
 
 
-def _write_unbiased(model_dir: Path, data: DataDir, directory: Path, shard: Shard) -> None:
+def write_unbiased(model_dir: Path, data: DataDir, wspecifier: str, shard: Shard) -> None:
+    """One job's share of the features."""
     biases, keys = SessionBiases(model_dir, data), shard.of(data.utterances)
     reader = FeatureReader(data, biases.spec)
-    with write_table(shard.table(directory, "feats")) as write:
+    with write_table(wspecifier) as write:
         for key in with_progress(keys):
             write(key, reader.raw(key) - biases[key][: biases.spec.dimension])
     log.info("done %d utterances, skipped 0", len(keys))

@@ -13,7 +13,7 @@ import numpy as np
 from pykaldi_sat.errors import require
 from pykaldi_sat.jfa.model import Jfa, SpeakerFactors
 from pykaldi_sat.jobs.launcher import Jobs
-from pykaldi_sat.jobs.shards import Shard, batched, merge_parts
+from pykaldi_sat.jobs.shards import Shard, batched, into_part, merge_parts
 from pykaldi_sat.jobs.step import Step
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
@@ -82,10 +82,7 @@ def extract_speaker_factors(
         if step.is_done:
             return
         model, data = JfaDir.read(jfa_dir), DataDir(data_path, labelled=False)
-        require(model.jfa.speaker.rank, f"{jfa_dir} has no speaker factors; train it with a --speaker-rank above 0")
-        task = partial(_write_factors, model.jfa, statistics.source(model, data), data.units("utterance"), directory)
-        if silent := sorted(step.stream("extract", task)):  # Kaldi leaves them out too
-            log.warning("%d utterance(s) have no speech and get no vector, first %s", len(silent), silent[0])
+        step.run("extract", partial(into_part, directory, "ivector", partial(write_factors, model, data, statistics)))
         merge_parts(directory / "ivector.scp", directory / "ivector", jobs.nj)
         _write_speaker_means(data, directory)
 
@@ -118,16 +115,20 @@ def _write_models(
             yield key, frames
 
 
-def _write_factors(
-    jfa: Jfa, source: StatsSource, units: Mapping[str, Unit], directory: Path, shard: Shard
-) -> Iterator[str]:
-    """Yields the utterances that have no speech."""
-    with write_table(shard.table(directory, "ivector")) as write:
-        for key, frames, factors, _ in _enrolled(jfa, source, units, shard):
+def write_factors(model: JfaDir, data: DataDir, statistics: Statistics, wspecifier: str, shard: Shard) -> None:
+    """One job's share of the utterances. One without speech is left out, as Kaldi leaves it."""
+    require(model.jfa.speaker.rank, f"{model.path} has no speaker factors; train it with a --speaker-rank above 0")
+    silent = []
+    with write_table(wspecifier) as write:
+        for key, frames, factors, _ in _enrolled(
+            model.jfa, statistics.source(model, data), data.units("utterance"), shard
+        ):
             if frames:
                 write(key, factors)
             else:
-                yield key
+                silent.append(key)
+    if silent:
+        log.warning("%d utterance(s) have no speech and get no vector, first %s", len(silent), silent[0])
 
 
 def _normalised(vector: np.ndarray) -> np.ndarray:

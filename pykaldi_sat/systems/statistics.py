@@ -22,7 +22,7 @@ from pykaldi_sat.jfa.statistics import Stats
 from pykaldi_sat.jfa.within import WithinCompensator
 from pykaldi_sat.jobs.fingerprint import file_state, fingerprint
 from pykaldi_sat.jobs.launcher import Jobs
-from pykaldi_sat.jobs.shards import Shard, batched, merge_parts, with_progress
+from pykaldi_sat.jobs.shards import Shard, batched, into_part, merge_parts, with_progress
 from pykaldi_sat.jobs.step import Step
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
@@ -132,7 +132,7 @@ def accumulate_stats(
         for path in directory.glob("stats.[0-9]*.ark"):
             path.unlink()
         extractor = Extractor(JfaDir.read_or_ubm(model_dir, data), options)
-        step.run("stats", partial(_write_part, extractor, data, groups, directory))
+        step.run("stats", partial(into_part, directory, "stats", partial(write_statistics, extractor, data, groups)))
         _record_sources(extractor, data, directory, by_session)
         merge_parts(directory / "stats.scp", directory / "stats", jobs.nj)
 
@@ -147,12 +147,6 @@ def write_statistics(
             write(key, matrix)
             silent += not matrix[:, 0].any()
     log.info("done %d utterances or sessions (%d without speech), skipped 0", len(keys), silent)
-
-
-def _write_part(
-    extractor: Extractor, data: DataDir, groups: Mapping[str, Sequence[str]], directory: Path, shard: Shard
-) -> None:
-    write_statistics(extractor, data, groups, shard.table(directory, "stats"), shard)
 
 
 def _groups(data: DataDir, by_session: bool) -> dict[str, list[str]]:

@@ -138,4 +138,4 @@ def test_biases_are_removed_without_a_vad_but_not_from_single_sessions(lab):
     assert "1 speaker(s) have one session" in step("remove_session_bias", "models", data, "clean")
     np.testing.assert_allclose(list(load("scp:clean/feats.scp").values()), [base, base, base + 1], atol=0.02)
     write_map(data / "utt2spk", {key: key for key in read_map(data / "utt2spk")})
-    assert "each speaker of data has one session" in refusal("remove-bias", "models", data, "same")
+    assert "each speaker of data has one session" in refusal("remove-session-bias", "models", data, "same")

@@ -334,3 +334,14 @@ def test_a_cohort_of_only_the_claimed_speaker_is_refused(lab):
     assert "fewer than two cohort members" in refusal(
         "score-jfa", "--cohort=own", lab.speakers, lab.test, lab.trials, "out"
     )
+
+
+def test_the_tools_on_tables_give_what_their_steps_give(lab):
+    sat("extract-speaker-factors", "--nj=2", lab.jfa, lab.test, "factors")
+    sat("extract-factors", lab.jfa, lab.test, "ark:factors.ark")
+    sat("remove-session-bias", "--nj=2", lab.compact, lab.enroll, "clean")
+    sat("remove-bias", lab.compact, lab.enroll, "ark:clean.ark")
+    for script, archive in (("factors/ivector.scp", "factors.ark"), ("clean/feats.scp", "clean.ark")):
+        np.testing.assert_allclose(
+            *(list(load(own).values()) for own in (f"scp:{script}", f"ark:{archive}")), atol=1e-5
+        )
