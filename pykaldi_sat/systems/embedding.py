@@ -12,7 +12,7 @@ from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.corpus.frames import FeatureSpec, Speech
 from pykaldi_sat.corpus.front_ends import describe
 from pykaldi_sat.corpus.survey import Survey
-from pykaldi_sat.embedding.model import VectorModel, log_likelihood_ratios, summed
+from pykaldi_sat.embedding.model import VectorModel, directions, log_likelihood_ratios, summed
 from pykaldi_sat.embedding.network import Network
 from pykaldi_sat.embedding.training import Session, train_vector_model
 from pykaldi_sat.errors import require
@@ -32,6 +32,7 @@ class EmbeddingSettings(ComponentSettings):
     normalisation: Normalisation = Normalisation("none")
     extractor: Annotated[Path | None, "a speaker network in ONNX; unset, the data's xvector.scp or ivector.scp"] = None
     window_type: Annotated[WindowType | None, "of its filterbank; unset, as its metadata says, or povey"] = None
+    plain_cosine: Annotated[bool, "score by the cosine of the vectors, without the model"] = False
     background_hours: Annotated[float, "the most background speech that it embeds to train the model"] = 4.0
 
     def __post_init__(self) -> None:
@@ -71,7 +72,7 @@ class EmbeddingScorer(Scorer):
     least_density = 1 / 2
 
     def __init__(self, model: VectorModel, network: Network | None, settings: EmbeddingSettings, source: Path) -> None:
-        self._model, self._network = model, network
+        self._model, self._network, self._is_plain = model, network, settings.plain_cosine
         self.spec = FeatureSpec(len(model.mean), None, Processing(), source)
         if network:
             fbank = settings.fbank_of(network)
@@ -101,11 +102,11 @@ class EmbeddingScorer(Scorer):
     @property
     def summary(self) -> dict[str, Any]:
         network = self._network.checksum if self._network else "none"
-        return {"family": "embedding", "network": network, "dimension": len(self._model.mean)}
+        return {"family": "embedding", "network": network, "dimension": len(self._model.mean), "cosine": self._is_plain}
 
     @property
     def width(self) -> int:
-        return 2 * len(self._model.mean)
+        return len(self._model.mean) * (1 if self._is_plain else 2)
 
     def statistics(self, speeches: Sequence[Speech]) -> Iterable[np.ndarray]:
         for speech in speeches:
@@ -114,10 +115,14 @@ class EmbeddingScorer(Scorer):
 
     def models(self, speakers: Sequence[Sessions]) -> np.ndarray:
         sessions = (np.array([np.sum(session, axis=0) for session in own]) for own in speakers)
+        if self._is_plain:
+            return directions(np.array([directions(own[:, 1:]).sum(axis=0) for own in sessions], np.float32))
         return np.array([self._model.evidence(own).ravel() for own in sessions], np.float32)
 
     def tests(self, tests: Sequence[Sessions]) -> Tests:
         return (self.models(tests),)
 
     def scores(self, models: np.ndarray, tests: Tests) -> np.ndarray:
+        if self._is_plain:
+            return models @ tests[0].T
         return log_likelihood_ratios(*(own.reshape(len(own), 2, -1) for own in (models, tests[0])))

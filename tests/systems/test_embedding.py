@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from networks import write_network
-from support import refusal, sat, save, scores_in, script, step
+from support import load, refusal, sat, save, scores_in, script, step
 
 from pykaldi_sat.api import System
 from pykaldi_sat.corpus.features import AudioReader
@@ -119,12 +119,24 @@ def write_vector_protocol(path, table="xvector.scp", dimension=16):
 @pytest.mark.parametrize("table", ["xvector.scp", "ivector.scp"])
 def test_ready_vectors_without_audio_give_calibrated_scores(table):
     protocol = write_vector_protocol(Path("protocol").absolute(), table)
-    said = run("--protocol", protocol, "--systems", "neural best_neural").stderr
+    said = run("--protocol", protocol, "--systems", "cosine neural best_neural").stderr
     assert "best_neural needs audio or features" in said
     found = detection("exp/neural/eval/scores", protocol / "trials/eval")
     assert found.eer < 0.1 and np.mean(found.nontargets > 4.6) <= 0.01
+    assert detection("exp/cosine/eval/scores", protocol / "trials/eval").eer > 2 * found.eer
     frames = read_map("exp/neural/eval/test2num_frames")
     assert (frames["s40-0-0"], frames["s40-0-1"]) == ("100", "1000")
+
+
+def test_the_baseline_is_the_plain_cosine():
+    data = write_vector_protocol(Path("protocol").absolute()) / "data"
+    sat("train-system", "--system=cosine", "--nj=1", data / "train", "system")
+    sat("enroll-system", "--nj=1", "--per=utterance", "system", data / "enroll", "speakers")
+    write_lines("trials", ["s40-1-1 s41-0-1"])
+    sat("score-system", "--nj=1", "system", "speakers", data / "test", "trials", "scored")
+    first, second = load(f"scp:{data}/enroll/xvector.scp")["s40-1-1"], load(f"scp:{data}/test/xvector.scp")["s41-0-1"]
+    (score,) = scores_in("scored/scores").values()
+    assert score == pytest.approx(first @ second / np.linalg.norm(first) / np.linalg.norm(second), abs=1e-5)
 
 
 @pytest.fixture
