@@ -70,9 +70,10 @@ def check(paths: Sequence[Path], systems: Sequence[str], catalogue: Catalogue, t
             needs, lack = [], str(error)
         else:
             lack = first_lack(name, needs)
-        rows.append([name, "no" if lack else "yes", "; ".join(need.what for need in needs)])
+        has, wants = ("; ".join(need.what for need in needs if need.is_met == is_met) for is_met in (True, False))
+        rows.append([name, "no" if lack else "yes", wants, has])
         lacks += [lack] if lack else []
-    parts += [table(["system", f"runs with {next(iter(surveys))} as background", "needs"], rows)]
+    parts += [table(["system", "can run", "lacks", "needs and has"], rows)]
     return "\n\n".join(parts), lacks
 
 

@@ -24,7 +24,8 @@ def needs_of(definition: Definition, catalogue: Catalogue, train: Survey, others
             needs += _vector_needs(train, others)
         else:
             needs += _audio_needs(settings, catalogue, train, [train, *others])
-    return list({need.what: need for need in sorted(needs, key=lambda need: not need.is_met)}.values())
+    unmet = {need.what: need for need in reversed(needs) if not need.is_met}  # the first of each
+    return list({need.what: unmet.get(need.what, need) for need in needs}.values())
 
 
 def first_lack(name: str, needs: Sequence[Need]) -> str:

@@ -42,6 +42,7 @@ def test_it_counts_and_says_what_each_system_lacks(capsys):
     rows = rows_of(said := capsys.readouterr().out)
     assert rows["train"] == ["3", "2 / 1", "3", "0", "3", "0.03", "18.0, 36.0, 54.0", "3 at 8000 Hz"]
     assert [rows[name][0] for name in ("best", "jfa", "jfa_best", "map", "sm_pm")] == ["no", "no", "yes", "yes", "yes"]
+    assert rows["jfa"][1] == "a speaker with two sessions" and not rows["map"][1]
     assert "best needs 8 speakers with two sessions, but train has 0" in said
     data("low", {"d-1": record("d.wav", 9, rate=4000)})
     assert "(d.wav) has 4000 Hz" in refusal("check", "--systems=map", "train", "low")
