@@ -15,7 +15,7 @@ corpus_dir=  # and where it is; a folder may have --trials in VoxCeleb's form,
 pattern=     # a pattern of its paths, if not {speaker}/{session}/*,
 table=       # or a CSV or TSV with path, speaker, and optionally session and sex
 exp=exp      # where everything is written
-systems="sm_pm csm_pm csm_cpm csm_cpm_prior jfa jfa_within" # from conf/systems/
+systems="sm_pm csm_pm csm_cpm csm_cpm_prior jfa jfa_within best" # from conf/systems/
 system_dir=  # a directory of further NAME.conf files
 set=()       # name=value, such as ubm_gauss=64, which wins over every file; repeatable
 extractor=   # a speaker network in ONNX, for neural and best_neural; unset, they take the data's xvector.scp
@@ -38,12 +38,35 @@ run_stage() {
   echo "  done in $((SECONDS - start)) s" >&2
 }
 
-# run_calls STEP: calls steps/STEP.sh once for each line that plan-steps wrote for it.
-run_calls() {
-  local call
-  if ! ${is_planned:-false}; then sat plan-steps "${experiment[@]}" -- "$protocol" "$exp"; fi
+# calls_of STEP: sets the array "calls" to the arguments, quoted for a shell, of each call of steps/STEP.sh.
+calls_of() {
+  if ! $is_planned; then sat plan-steps "${experiment[@]}" -- "$protocol" "$exp"; fi
   is_planned=true
-  while IFS= read -r -u 3 call; do eval "\"\$steps/$1.sh\" \"\${parallel[@]}\" $call"; done 3<"$exp/shared/$1.calls"
+  mapfile -t calls <"$exp/shared/$1.calls"
+}
+is_planned=false
+call() { eval "\"\$steps/$1.sh\" \"\${parallel[@]}\" $2"; }
+
+# in_pairs STEP: makes its calls two at a time, so that one computes while the other starts or writes.
+in_pairs() {
+  local number running=0 failed=0
+  for number in "${!calls[@]}"; do
+    if [ $running -lt $((nj > 1 ? 2 : 1)) ]; then ((++running)); else wait -n || failed=1; fi
+    if [ $failed -eq 1 ]; then break; fi
+    if [ -t 3 ]; then printf '  %d of %d\r' $((number + 1)) ${#calls[@]} >&3; fi
+    { trap - INT; call "$1" "${calls[number]}"; } &
+  done
+  for ((running -= failed; running > 0; running--)); do wait -n || failed=1; done
+  return $failed
+}
+
+# Several systems and conditions often have the same warning.
+without_repeats() {
+  local line
+  local -A said
+  while IFS= read -r line; do
+    if [ -z "${said[:$line]:-}" ]; then said[:$line]=1 && printf '%s\n' "$line" >&2; fi
+  done
 }
 
 prepare_corpus() {
@@ -53,11 +76,12 @@ prepare_corpus() {
 }
 make_features() { sat prepare-features "${experiment[@]}" "--nj=$nj" "--cmd=$cmd" --stage=0 -- "$protocol" "$exp"; }
 train_systems() {
-  run_calls train_system
+  calls_of train_system
+  for arguments in "${calls[@]}"; do call train_system "$arguments"; done
   if [ -d "$exp/shared/scratch" ]; then find "$exp/shared/scratch" -type f ! -name '*.log' -delete; fi
 }
-enroll_speakers() { run_calls enroll_system; }
-score_trials() { run_calls score_system; }
+enroll_speakers() { calls_of enroll_system; in_pairs enroll_system 3>&2 2>&1 | without_repeats; }
+score_trials() { calls_of score_system; in_pairs score_system 3>&2 2>&1 | without_repeats; }
 evaluate() { sat summarise "--systems=$systems" "--conditions=$conditions" -- "$protocol" "$exp"; }
 
 if [[ -f $recipe/pyproject.toml && -z ${PYKALDI_SAT_PYTHON:-} ]]; then # a checkout sets itself up
@@ -101,3 +125,12 @@ run_stage 2 "training $systems" train_systems
 run_stage 3 enrolment enroll_speakers
 run_stage 4 scoring score_trials
 run_stage 5 evaluation evaluate
+
+if [[ $corpus == synthetic && $stop_stage -ge 5 && " $systems " == *' best '* ]]; then
+  program=${python%/*}/pykaldi-sat shown=${exp#"$PWD"/}
+  if [ ! -x "$program" ]; then program=pykaldi-sat; fi
+  printf '\nNext, compare two files, or run it on your own data:\n'
+  printf '  %q verify %q' "${program#"$PWD"/}" "$shown/best/system"
+  printf ' %q' "$shown"/protocol-synthetic/wav/eval000-{1,2}.wav
+  printf '\n  %q --systems best --exp exp_mine --train DATA --enroll DATA --test DATA --trials FILE\n' "$0"
+fi >&2

@@ -45,8 +45,12 @@ def test_installed_from_a_wheel_it_runs_on_the_built_in_corpus():
     assert done.returncode == 0, done.stderr
     assert Path("site/pykaldi_sat/recipe/run.sh").exists() and "synthetic" in done.stdout
     rates = dict(re.findall(r"^\| (\w+) +\| ([\d.]+)", done.stdout, re.MULTILINE))
-    assert list(rates) == ["sm_pm", "csm_pm", "csm_cpm", "csm_cpm_prior", "jfa", "jfa_within"]
+    assert list(rates) == ["sm_pm", "csm_pm", "csm_cpm", "csm_cpm_prior", "jfa", "jfa_within", "best"]
     assert all(float(rate) < 35 for rate in rates.values())
+    assert len((done.stdout + done.stderr).splitlines()) <= 30 and "WARNING" not in done.stderr
+    (suggested,) = re.findall(r"pykaldi-sat (verify .*)", done.stderr)
+    verified = subprocess.check_output(f"cd recipe && ../site/bin/pykaldi-sat {suggested}", shell=True, env=environment)
+    assert float(verified.split()[0]) > 0
     assert done.stdout.strip() in Path("recipe/exp/RESULTS.md").read_text()
 
 

@@ -34,7 +34,7 @@ def run(
         for name in ("synthetic", "session2book"):
             (protocol / name).unlink(missing_ok=True)
         if corpus == "synthetic" or not corpus_dir:
-            write_corpus(protocol, synthetic)
+            write_corpus(protocol, synthetic, step)
         elif corpus == "librispeech":
             prepare_librispeech(corpus_dir, protocol)
         else:

@@ -6,6 +6,7 @@ phone. A session has a channel, which adds a constant to the cepstra, and noise.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,6 +14,8 @@ import numpy as np
 
 from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.protocol import ProtocolWriter, Session, write_recording
+from pykaldi_sat.jobs.launcher import Launcher
+from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.kaldi.text import write_lines
 
 RATE = 16000
@@ -105,21 +108,29 @@ def _channels(corpus: Corpus, random: np.random.Generator) -> np.ndarray:
     return channels
 
 
-def write_corpus(directory: Path, corpus: Corpus) -> None:
-    """Writes the audio, the protocol, and the true phone boundaries as phones.ctm."""
-    audio, sexes, sessions, ctm = {}, {}, [], []
-    for speaker, sexes[speaker], voice, random in speakers(corpus):
+def _write_sessions(directory: Path, corpus: Corpus, shard: Shard) -> Iterator[tuple[Session, str, str, list[str]]]:
+    """Each session of this job's speakers, with its sex, its wav.scp entry and its lines of the CTM."""
+    for speaker, sex, voice, random in with_progress(shard.of(list(speakers(corpus)))):
         for number, channel in enumerate(_channels(corpus, random), 1):
-            name = f"{speaker}-{number}"
+            name, ctm = f"{speaker}-{number}", []
             samples, phones, edges = record(voice, corpus, random, channel)
-            audio[name] = write_recording(directory, name, samples, RATE)
             times = edges / RATE
             for own, row in zip(phones, times, strict=True):
                 ctm += [f"{name} 1 {a:.4f} {b - a:.4f} p{p}" for p, a, b in zip(own, row[:-1], row[1:], strict=True)]
             spans = times[:, [0, -1]] + np.array([-1, 1]) * _PAUSE_SAMPLES / RATE
-            sessions.append(
-                Session(name, speaker, [(f"{name}-{k:02d}", a, b) for k, (a, b) in enumerate(spans.tolist())])
-            )
+            session = Session(name, speaker, [(f"{name}-{k:02d}", a, b) for k, (a, b) in enumerate(spans.tolist())])
+            yield session, sex, write_recording(directory, name, samples, RATE), ctm
+
+
+def write_corpus(directory: Path, corpus: Corpus, launcher: Launcher | None = None) -> None:
+    """Writes the audio, the protocol, and the true phone boundaries as phones.ctm."""
+    task = partial(_write_sessions, directory, corpus)
+    written = sorted(launcher.stream("synthesise", task) if launcher else task(Shard()), key=lambda own: own[0].name)
+    audio, sexes, sessions, ctm = {}, {}, [], []
+    for session, sex, entry, lines in written:
+        sexes[session.person], audio[session.name] = sex, entry
+        sessions.append(session)
+        ctm += lines
     write_lines(directory / "phones.ctm", ctm)
     write_lines(directory / "synthetic", ["This corpus is synthetic audio, not speech."])
 

@@ -1,9 +1,9 @@
 """Maximum-likelihood training of GMMs and HMMs: grow by splitting, accumulate, update."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import cycle, islice
 from operator import add
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -102,8 +102,13 @@ def update(accumulator: Accumulator, floors: Floors) -> Hmm:
     return _refilled(hmm, ~is_starved, hmm.gauss_per_state) if is_starved.any() else hmm
 
 
-def grow(batches: Sequence[Frames], shape: Shape, floors: Floors, iterations: int, prune: float = 0.0) -> Hmm:
-    """From one Gaussian a state to full size, with `iterations` of EM after each doubling. Nothing is random."""
+def grow(
+    batches: Sequence[Frames], shape: Shape, floors: Floors, iterations: int, prune: float = 0.0, mapper: Callable = map
+) -> Hmm:
+    """From one Gaussian a state to full size, with `iterations` of EM after each doubling. Nothing is random.
+
+    `mapper` is a `map` over the batches, such as that of a pool of threads.
+    """
     count, needed = sum(len(frames.values) for frames in batches), shape.num_gauss * shape.num_states
     require(
         count >= max(needed, 2), f"{count} voiced frames cannot train {needed} Gaussians; use fewer, or more speech"
@@ -114,7 +119,7 @@ def grow(batches: Sequence[Frames], shape: Shape, floors: Floors, iterations: in
         hmm = _refilled(hmm, np.ones((hmm.num_states, size), bool), min(2 * size, shape.num_gauss))
         enough = math.ceil(len(batches) * min(1, _FRAMES_A_GAUSSIAN * hmm.emissions.num_gauss / count))
         for _ in range(iterations):
-            hmm = update(reduce(add, (accumulate(hmm, frames, prune) for frames in islice(turns, enough))), floors)
+            hmm = update(reduce(add, mapper(partial(accumulate, hmm, prune=prune), islice(turns, enough))), floors)
     return hmm
 
 

@@ -66,8 +66,10 @@ class AlignedFrames:
             statistics[..., 1:] -= posterior.corrections()
         return statistics
 
-    def centred_segments(self, jfa: Jfa, labels: Sequence[np.ndarray]) -> SegmentStats:
-        """What U_W is trained on, if all utterances are of one session."""
-        session = Stats.whitened(jfa.ubm, [self.statistics().sum(axis=0)], 1)
+    def centred_segments(self, jfa: Jfa, labels: Sequence[np.ndarray], sizes: Sequence[int] = ()) -> SegmentStats:
+        """What U_W is trained on. Session i has the next `sizes[i]` utterances; without `sizes`, one has them all."""
+        counts = np.array(sizes or [len(self.lengths)])
+        sessions = Stats.whitened(jfa.ubm, self.statistics(), len(self.lengths)).summed(counts)
         sums, owners = self.segments(labels)
-        return SegmentStats.whitened(jfa.ubm, sums, jfa.session_means(session, np.ones(1, int)), np.zeros_like(owners))
+        means = jfa.session_means(sessions, np.ones(len(counts), int))
+        return SegmentStats.whitened(jfa.ubm, sums, means, np.arange(len(counts)).repeat(counts)[owners])

@@ -41,6 +41,11 @@ class Jobs:
     def __post_init__(self) -> None:
         require(self.nj >= 1, "--nj must be at least 1")
 
+    @property
+    def threads(self) -> int:
+        """The cores that a pass of a single job may use. A queue lends it one."""
+        return 1 if self.cmd else min(self.nj, CORES)
+
 
 def formatter(name: str) -> logging.Formatter:
     return logging.Formatter("%(levelname)s (%(command)s) %(message)s", defaults={"command": name})

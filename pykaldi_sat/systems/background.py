@@ -6,6 +6,7 @@ Stage 0 grows the model on a sample, and stage N is the Nth pass over all the da
 import logging
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
@@ -82,7 +83,8 @@ def train_background(
         spec = biases.spec if biases else FeatureSpec.of(data, processing)
         if jobs.stage <= 0:
             _record_features(directory, spec)
-            write_hmm(directory / "0.mdl", step.once("init", partial(_grown, data, spec, shape, schedule, source)))
+            growing = partial(_grown, data, spec, shape, schedule, source, jobs.threads)
+            write_hmm(directory / "0.mdl", step.once("init", growing))
         passes, likelihoods = 1 if source.posteriors else schedule.num_iters, []
         for number in range(max(jobs.stage, 1), passes + 1):
             hmm = read_hmm(directory / f"{number - 1}.mdl")
@@ -119,7 +121,9 @@ def _shuffled_batches(utterances: Sequence[np.ndarray]) -> list[Frames]:
     return [Frames.of([frames[part]]) for part in np.array_split(order, max(1, len(order) // _SAMPLE_BATCH_FRAMES))]
 
 
-def _grown(data: DataDir, spec: FeatureSpec, shape: Shape, schedule: Schedule, source: FrameSource) -> Hmm:
+def _grown(
+    data: DataDir, spec: FeatureSpec, shape: Shape, schedule: Schedule, source: FrameSource, threads: int
+) -> Hmm:
     """A first model, from a sample that fits in memory."""
     if source.posteriors:  # they say which frames are whose, so one pass from any model of this size is enough
         require(shape.num_states == 1, "--posteriors can train a GMM only; set --num-states to 1")
@@ -132,7 +136,10 @@ def _grown(data: DataDir, spec: FeatureSpec, shape: Shape, schedule: Schedule, s
     require(sample, f"{data.path} has no voiced frames to train on; check the audio and the VAD")
     in_order = (Frames.of(batch) for batch in batched(sample, len, _SAMPLE_BATCH_FRAMES))
     batches = _shuffled_batches(sample) if shape.num_states == 1 else list(in_order)
-    hmm = grow(batches, shape, schedule.floors, schedule.init_iters, schedule.prune)
+    with ThreadPoolExecutor(threads) as pool:
+        hmm = grow(
+            batches, shape, schedule.floors, schedule.init_iters, schedule.prune, pool.map if threads > 1 else map
+        )
     log.info("done %d Gaussians from %d frames", hmm.emissions.num_gauss, sum(map(len, sample)))
     return hmm
 

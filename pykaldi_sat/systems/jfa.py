@@ -120,7 +120,9 @@ class JfaScorer(Scorer):
     @classmethod
     def load(cls, directory: Path, settings: JfaSettings) -> Self:
         test_model = JfaDir.read(directory, _TEST_MODEL) if (directory / _TEST_MODEL).exists() else None
-        return cls(JfaDir.read(directory), settings.scoring, test_model)
+        scorer = cls(JfaDir.read(directory), settings.scoring, test_model)
+        scorer._extractor.prepared()
+        return scorer
 
     def save(self, directory: Path, analysis: Analysis) -> None:
         boundaries = _without_path(self.model.info.details.get("boundaries", Within.boundaries))

@@ -13,6 +13,7 @@ from operator import iadd
 from pathlib import Path
 from typing import Annotated
 
+from pykaldi_sat.corpus.frames import Utterance
 from pykaldi_sat.errors import require
 from pykaldi_sat.jfa import training
 from pykaldi_sat.jfa.joint import JointJfa
@@ -31,6 +32,7 @@ from pykaldi_sat.systems.statistics import Alignment, Extractor, StatsSource, ac
 log = logging.getLogger(__name__)
 
 _FRAMES_A_SESSION = 4000  # U_W learns more from the start of many sessions than from the whole of a few
+_FRAMES_A_BATCH = 1 << 15
 _UNCONVERGED_GAIN = 0.25  # as a share of all that a part explains, from one pass to the next
 _FEWEST_PASSES_TO_JUDGE = 4  # the first ones only leave the random start
 
@@ -198,14 +200,21 @@ def _train_within(model: JfaDir, data: DataDir, speakers: Sequence[Unit], settin
     sessions = random.Random(0).sample(sessions, len(sessions))
     extractor = Extractor(model, Alignment(within.boundaries, settings.posteriors))
     reader, external = extractor.open(data, [key for unit in sessions for key in unit.utterances], segmented=True)
-    batches, total = [], 0
-    for unit in sessions:
-        start = next(batched(reader.read(unit.utterances), lambda u: len(u.frames), _FRAMES_A_SESSION))
-        if frames := sum(len(utterance.frames) for utterance in start):
-            batches.append(extractor.align(start, external).centred_segments(model.jfa, segment_labels(start)))
-            total += frames
-        if total >= within.within_frames:
-            break
+    starts = (next(batched(reader.read(unit.utterances), _frames_of, _FRAMES_A_SESSION)) for unit in sessions)
+    sample = next(batched(starts, _frames_of_all, within.within_frames))
+    batches, total = [], sum(map(_frames_of_all, sample))
+    for group in batched(filter(_frames_of_all, sample), _frames_of_all, _FRAMES_A_BATCH):
+        utterances, sizes = [utterance for start in group for utterance in start], list(map(len, group))
+        aligned = extractor.align(utterances, external)
+        batches.append(aligned.centred_segments(model.jfa, segment_labels(utterances), sizes))
     jfa = training.train_within(model.jfa, batches, within.within_rank, settings.num_iters)
-    log.info("done %d frames of %d sessions", total, len(batches))
+    log.info("done %d frames of %d sessions", total, len(sample))
     return jfa
+
+
+def _frames_of(utterance: Utterance) -> int:
+    return len(utterance.frames)
+
+
+def _frames_of_all(utterances: Sequence[Utterance]) -> int:
+    return sum(map(_frames_of, utterances))

@@ -6,20 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
-from scipy import sparse
 
 from pykaldi_sat.corpus.boundaries import make_segmenter, needs_data
-from pykaldi_sat.corpus.external_posteriors import ExternalPosteriors
 from pykaldi_sat.corpus.frames import FrameReader, Utterance
 from pykaldi_sat.corpus.front_ends import check_same
 from pykaldi_sat.errors import InputError, require
-from pykaldi_sat.gmm.shortlists import aligner
-from pykaldi_sat.jfa.extraction import AlignedFrames
 from pykaldi_sat.jfa.statistics import Stats
-from pykaldi_sat.jfa.within import WithinCompensator
 from pykaldi_sat.jobs.fingerprint import file_state, fingerprint
 from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.jobs.shards import Shard, batched, into_part, merge_parts, with_progress
@@ -31,6 +26,11 @@ from pykaldi_sat.kaldi.tables import write_table
 from pykaldi_sat.kaldi.text import read_map, write_map
 from pykaldi_sat.store.jfa_dir import JfaDir, model_files
 from pykaldi_sat.store.model_dir import Info, own_table
+
+if TYPE_CHECKING:  # these bring SciPy, which is slow to import, and which compact models do without
+    from pykaldi_sat.corpus.external_posteriors import ExternalPosteriors
+    from pykaldi_sat.jfa.extraction import AlignedFrames
+    from pykaldi_sat.jfa.within import WithinCompensator
 
 log = logging.getLogger(__name__)
 
@@ -67,20 +67,31 @@ class Extractor:
     options: Alignment
 
     @cached_property
-    def _aligner(self) -> Callable[[np.ndarray], sparse.csr_array]:
+    def _aligner(self) -> Callable[[np.ndarray], Any]:
+        from pykaldi_sat.gmm.shortlists import aligner
+
         scale = self.options.of(self.model)["posterior_scale"]
         return aligner(self.model.jfa.ubm, self.options.prune, scale, self.options.shortlist)
 
     @cached_property
-    def _compensator(self) -> WithinCompensator:
+    def _compensator(self) -> "WithinCompensator":
+        from pykaldi_sat.jfa.within import WithinCompensator
+
         return WithinCompensator(self.model.jfa, self.model.is_within_centred)
 
-    def align(self, batch: Sequence[Utterance], external: ExternalPosteriors | None = None) -> AlignedFrames:
+    def prepared(self) -> "Extractor":
+        """Builds now what every job would otherwise build for itself."""
+        _ = self.options.posteriors or self._aligner
+        return self
+
+    def align(self, batch: Sequence[Utterance], external: "ExternalPosteriors | None" = None) -> "AlignedFrames":
+        from pykaldi_sat.jfa.extraction import AlignedFrames
+
         posteriors_of = (lambda _: external.of(batch)) if external else self._aligner
         return AlignedFrames.of([utterance.frames for utterance in batch], posteriors_of)
 
     def statistics(
-        self, utterances: Iterable[Utterance], external: ExternalPosteriors | None = None
+        self, utterances: Iterable[Utterance], external: "ExternalPosteriors | None" = None
     ) -> Iterator[np.ndarray]:
         for batch in batched(utterances, lambda u: len(u.frames), _BATCH_FRAMES, _BATCH_UTTERANCES):
             aligned = self.align(batch, external)
@@ -91,8 +102,10 @@ class Extractor:
 
     def open(
         self, data: DataDir, keys: Sequence[str], segmented: bool
-    ) -> tuple[FrameReader, ExternalPosteriors | None]:
+    ) -> tuple[FrameReader, "ExternalPosteriors | None"]:
         """What reads the utterances `keys` of a data directory, and any posteriors that come with them."""
+        from pykaldi_sat.corpus.external_posteriors import ExternalPosteriors
+
         model, options = self.model, self.options
         check_same(model.info.details.get("alignment"), model.path, options.of(model), data.path)
         segmenter = None
@@ -131,7 +144,7 @@ def accumulate_stats(
             return
         for path in directory.glob("stats.[0-9]*.ark"):
             path.unlink()
-        extractor = Extractor(JfaDir.read_or_ubm(model_dir, data), options)
+        extractor = Extractor(JfaDir.read_or_ubm(model_dir, data), options).prepared()
         step.run("stats", partial(into_part, directory, "stats", partial(write_statistics, extractor, data, groups)))
         _record_sources(extractor, data, directory, by_session)
         merge_parts(directory / "stats.scp", directory / "stats", jobs.nj)
@@ -179,6 +192,8 @@ class StatsSource:
         self, model: JfaDir, data: DataDir, stats_dir: Path | None, options: Alignment, for_training: bool = False
     ) -> None:
         self._extractor, self._data, self._stats_dir = Extractor(model, options), data, stats_dir
+        if not stats_dir:
+            self._extractor.prepared()
         self._by_session = bool(stats_dir and self._checked(stats_dir, for_training).details.get("sessions"))
 
     def _checked(self, directory: Path, for_training: bool) -> Info:
