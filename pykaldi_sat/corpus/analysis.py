@@ -1,6 +1,6 @@
 """How one component of a system turns audio into features and voiced frames."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -70,6 +70,11 @@ def analyse(
         features, voiced = detect_speech(resampled[wanted], cepstra, analysis.vad, seed)
         speeches[name] = Speech(features, voiced, describe(cepstra), analysis.vad)
     return speeches
+
+
+def channel_of(analyses: Iterable[Analysis]) -> int:
+    """Of audio that has several. One front end's --channel serves the whole system."""
+    return max((own.cepstra.channel for own in analyses if own.cepstra), default=Framing.channel)
 
 
 def read_options(path: Path | None, kinds: Mapping[str, type[Options]], **defaults: object) -> Options:

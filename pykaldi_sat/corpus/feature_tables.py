@@ -62,7 +62,16 @@ def make_features(
     outputs = [data / "utt2num_frames", *(data / f"{table}.scp" for table in tables)]
     _back_up(data, [f"{table}.scp" for table in tables if is_foreign(data, table)])
 
-    with Step(f"features_{name}", directory, jobs, [*inputs, vad, tables], outputs, log_dir, label=data) as step:
+    with Step(
+        f"features_{name}",
+        directory,
+        jobs,
+        [*inputs, vad, tables],
+        outputs,
+        log_dir,
+        label=data,
+        own_files=f"feats_{name}",
+    ) as step:
         if step.is_done:
             return
         stems = {table: f"{table}_{name}" for table in [*tables, "frames"]}

@@ -36,7 +36,6 @@ _MAX_OVERSHOOT_SECONDS = 0.5  # as Kaldi's extract-segments
 @dataclass(frozen=True)
 class AudioOptions:
     segments: Annotated[Path | None, "a segments file; each recording is decoded once"] = None
-    channel: Annotated[int, "channel to take, counting from 0; -1 expects mono"] = -1
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ def read_recording(entry: str, where: str) -> tuple[np.ndarray, int]:
 class AudioReader:
     """The samples of utterances. A recording is decoded once for a run of its segments."""
 
-    def __init__(self, data: DataDir) -> None:
-        self._data, self._entries = data, data.optional_map("wav.scp")
+    def __init__(self, data: DataDir, channel: int = Framing.channel) -> None:
+        self._data, self._entries, self._channel = data, data.optional_map("wav.scp"), channel
         self._last: tuple[str, np.ndarray, int] | None = None
 
     def read(self, key: str) -> tuple[np.ndarray, int, str]:
@@ -76,7 +75,7 @@ class AudioReader:
         if not self._last or self._last[0] != entry:
             self._last = entry, *read_recording(entry, where)
         _, samples, rate = self._last
-        return cut_segment(samples, rate, key, segment, -1, where), rate, where
+        return cut_segment(samples, rate, key, segment, self._channel, where), rate, where
 
 
 def recording_info(entry: str, where: str) -> AudioInfo:
@@ -115,7 +114,7 @@ def compute_features(
                 samples, rate = read_recording(entries[recording], where)
                 for key, segment in by_recording[recording].items():
                     signal = _at_rate(
-                        cut_segment(samples, rate, key, segment, audio.channel, where), rate, cepstra, where
+                        cut_segment(samples, rate, key, segment, cepstra.channel, where), rate, cepstra, where
                     )
                     yield key, *detect_speech(signal, cepstra, vad, zlib.crc32(to_bytes(key)))
 
@@ -153,7 +152,8 @@ def cut_segment(samples: np.ndarray, rate: int, key: str, segment: Segment, chan
     channel = channel if segment.channel is None else segment.channel
     require(
         0 <= channel < channels or (channel == -1 and channels == 1),
-        f"{where} has {channels} channel(s); choose one, counting from 0, with --channel or a fifth field in segments",
+        f"{where} has {channels} channel(s); choose one, counting from 0, with --channel in the front end's options,"
+        " a fifth field in segments, or a pipe in wav.scp",
     )
     require(
         max(segment.start, segment.end) <= count / rate + _MAX_OVERSHOOT_SECONDS,

@@ -16,9 +16,9 @@ from pykaldi_sat.kaldi.text import read_json, read_lines
 
 FrontEnd = dict[str, Any]
 
-_HARMLESS = ("allow_downsample", "allow_upsample", "snip_edges")  # these leave features comparable
+_HARMLESS = ("allow_downsample", "allow_upsample", "snip_edges", "channel")  # these leave features comparable
 _KALDI_HARMLESS = (  # the options of compute-mfcc-feats that we lack and that change no value
-    *("channel", "min_duration", "output_format", "write_utt2dur", "utt2spk", "debug_mel", "max_feature_vectors"),
+    *("min_duration", "output_format", "write_utt2dur", "utt2spk", "debug_mel", "max_feature_vectors"),
     *("config", "help", "print_args", "verbose"),
 )
 _KALDI_ONLY = {"subtract_mean": False, "vtln_warp": 1.0}  # as our own features have them

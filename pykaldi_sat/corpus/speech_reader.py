@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pykaldi_sat.corpus.analysis import Analysis, analyse
+from pykaldi_sat.corpus.analysis import Analysis, analyse, channel_of
 from pykaldi_sat.corpus.boundaries import make_segmenter
 from pykaldi_sat.corpus.features import AudioReader, voiced_by_energy
 from pykaldi_sat.corpus.frames import FeatureReader, FeatureSpec, Speech, VadReader
@@ -46,7 +46,8 @@ def read_speech(
     by_table = [name for name, own in analyses.items() if prefer_tables or own.is_supplied or not data.has("wav.scp")]
     stored = {name: FeatureReader(data, specs[name]) for name in by_table if data.has("feats.scp")}
     computed = {name: own for name, own in analyses.items() if name not in stored}
-    audio, vad = AudioReader(data), VadReader(data) if by_table and data.has("vad.scp") else None
+    audio = AudioReader(data, channel_of(analyses.values()))
+    vad = VadReader(data) if by_table and data.has("vad.scp") else None
     if not vad and any(analysis.is_supplied for analysis in analyses.values()):
         log.warning("%s has no vad.scp, as the training data had; speech is found by the system's own VAD", data.path)
     segmenter = make_segmenter(boundaries, data, keys) if boundaries else None

@@ -30,6 +30,7 @@ class Framing(ABC):
     snip_edges: Annotated[bool, "keep only frames that fit in the signal; false reflects its ends"] = True
     allow_downsample: Annotated[bool, "resample audio of a higher rate"] = False
     allow_upsample: Annotated[bool, "resample audio of a lower rate"] = False
+    channel: Annotated[int, "channel to take, counting from 0; -1 expects mono"] = -1
 
     def __post_init__(self) -> None:
         require(

@@ -102,7 +102,7 @@ class Launcher:
     def _fresh_logs(self, name: str, count: int) -> list[Path]:
         self.log_dir.mkdir(parents=True, exist_ok=True)
         for path in list(self.log_dir.iterdir()):
-            if re.fullmatch(rf"{re.escape(name)}\.\d+\.(log|result)", path.name):
+            if re.fullmatch(rf"\.?{re.escape(name)}\.\d+\.(log|result(\.\d+\.partial)?)", path.name):
                 path.unlink()
         return [self.log_dir / f"{name}.{job}.log" for job in range(1, count + 1)]
 

@@ -1,5 +1,6 @@
 """A step: work in one directory that is skipped when it is done, and that two processes never do at once."""
 
+import glob
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -25,6 +26,8 @@ class Step(Launcher):
 
     Otherwise the outputs are removed on entry, so that nothing stale outlives a failure, and count as done once the
     block ends without error. `inputs` holds paths and settings: all that the outputs depend on.
+    `keep_outputs` is for a step that replaces or extends them safely itself. If other steps write to the `directory`
+    too, `own_files` is how this one's names begin.
     """
 
     def __init__(
@@ -37,11 +40,12 @@ class Step(Launcher):
         log_dir: Path | None = None,
         keep_outputs: bool = False,
         label: Path | None = None,
+        own_files: str = "",
     ) -> None:
         super().__init__(jobs, log_dir or directory / "log")
         self._name, self._directory, self._inputs, self._outputs = name, directory, inputs, outputs
         self._keep_outputs, self._label, self._held = keep_outputs, label or directory, ExitStack()
-        self.is_done = False
+        self._own_files, self.is_done = own_files, False
 
     def __enter__(self) -> "Step":
         self._check_apart()
@@ -70,9 +74,8 @@ class Step(Launcher):
         log.info("making %s", self._label)
         for path in [self._stamp("done"), *([] if self._keep_outputs else self._outputs)]:
             path.unlink(missing_ok=True)
-        for path in self._outputs:  # what a killed job left
-            for leftover in path.parent.glob(f".{path.stem}*.partial"):
-                leftover.unlink(missing_ok=True)
+        for leftover in self._directory.glob(f".{glob.escape(self._own_files)}*.partial"):  # of a killed job
+            leftover.unlink(missing_ok=True)
         write_lines(self._stamp("begun"), [begun])
 
     def _check_apart(self) -> None:

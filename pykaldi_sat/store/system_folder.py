@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -50,7 +51,9 @@ def system_checksum(manifest: Mapping[str, Any]) -> str:
 def writing_system(folder: Path, content: Mapping[str, Any]) -> Iterator[Path]:
     """Gives a directory to write the files into. They replace those of an earlier system only once all are there."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", ".system.", folder) as name:
+    for leftover in folder.glob(".system.*.draft"):  # of a killed run
+        shutil.rmtree(leftover)
+    with tempfile.TemporaryDirectory(".draft", ".system.", folder) as name:
         draft = Path(name)
         yield draft
         paths = sorted(path for path in draft.rglob("*") if path.is_file())

@@ -28,7 +28,7 @@ _BYTE_RANGE = 127
 class Cohort:
     settings: Normalisation
     models: np.ndarray  # (K, W)
-    tests: Tests  # a family that scores by a cosine has the models themselves here
+    tests: Tests  # a symmetric scorer has the models themselves here
     sexes: np.ndarray  # (K,) text
     people: np.ndarray  # (K,) text
     member_moments: np.ndarray  # (K, 2) of each as a model against the others, for zt-norm
@@ -44,9 +44,8 @@ class Cohort:
         require(len(roster) > 1, f"the cohort {data.path} has {len(roster)} session(s) with speech; give more")
         models = np.concatenate([rows for _, rows, _ in batches])
         tests = tuple(map(np.concatenate, zip(*(own for _, _, own in batches), strict=True)))
-        tests = tuple(models if np.array_equal(part, models) else part for part in tests)
         sexes, people = np.array([own.sex for own in roster]), np.array([own.person for own in roster])
-        cohort = cls(settings, models, tests, sexes, people, np.zeros((len(roster), 2)))
+        cohort = cls(settings, models, tests or (models,), sexes, people, np.zeros((len(roster), 2)))
         log.info("done %d members", len(roster))
         if settings.norm == "zt":
             apart = replace(cohort, settings=replace(settings, leave_out_own=True))
@@ -121,4 +120,8 @@ def _members(
     for batch in side_batches(zip(with_progress(own), source(own), strict=True)):
         if spoken := [(unit, side) for unit, side in batch if frames_in(side)]:
             sessions = sessions_of(name, [side for _, side in spoken])
-            yield [unit for unit, _ in spoken], scorer.models(sessions), scorer.tests(sessions)
+            yield (
+                [unit for unit, _ in spoken],
+                scorer.models(sessions),
+                () if scorer.is_symmetric else scorer.tests(sessions),
+            )

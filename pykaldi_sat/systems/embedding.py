@@ -70,6 +70,7 @@ class EmbeddingScorer(Scorer):
 
     Settings = EmbeddingSettings
     least_density = 1 / 2
+    is_symmetric = True
 
     def __init__(self, model: VectorModel, network: Network | None, settings: EmbeddingSettings, source: Path) -> None:
         self._model, self._network, self._is_plain = model, network, settings.plain_cosine

@@ -119,6 +119,7 @@ class Scorer(ABC):
     Settings: ClassVar[type[ComponentSettings]]
     least_density: ClassVar[float]  # share of wanted trials at which scoring a whole block beats picking them out
     spec: FeatureSpec
+    is_symmetric = False  # its tests are nothing but their `models`
 
     @classmethod
     @abstractmethod

@@ -28,7 +28,8 @@ class StoredSystem:
 
     def speakers(self, path: Path) -> SpeakersFolder:
         """A speakers folder that refuses any other system."""
-        return SpeakersFolder(path, system_checksum(self.manifest))
+        halved = [name for name, own in self.settings.items() if own.compress_cohort]
+        return SpeakersFolder(path, system_checksum(self.manifest), halved)
 
 
 def save_system(folder: Path, system: System, definition: Definition, trained_on: Mapping[str, Any]) -> None:

@@ -108,6 +108,7 @@ class JfaScorer(Scorer):
     def __init__(self, model: JfaDir, method: Method | None = None, test_model: JfaDir | None = None) -> None:
         self.model, self._test_model, self.spec = model, test_model or model, model.info.features
         self.method: Method = method or model.info.details.get("scoring", JfaSettings.scoring)
+        self.is_symmetric = self.method == "cosine" and not test_model
         model.info.check_same_ubm(self._test_model.info)
         self._extractor, self._scoring = Extractor(model, Alignment()), scoring_of(self._test_model.jfa, self.method)
 

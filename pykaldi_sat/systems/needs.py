@@ -60,7 +60,7 @@ def _audio_needs(
                 cure = f"remove it, or put --sample-frequency={info.rate} in conf/{settings.front_end}.conf"
                 yield Need(what, False, f"{survey.where(key)} has {info.rate} Hz; {cure}")
                 return
-            if info.channels > 1 and key in unchosen:
+            if info.channels > 1 and key in unchosen and not (cepstra and cepstra.channel >= 0):
                 cure = "choose one by a pipe in wav.scp, such as 'sox FILE -t wav - remix 1 |'"
                 yield Need(what, False, f"{survey.where(key)} has {info.channels} channels; {cure}")
                 return

@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -247,3 +248,22 @@ COMPONENTS = [*Catalogue().define("best").components, "compact_best"]
 @pytest.mark.parametrize("name,setting,other", [row for name in COMPONENTS for row in settings_of(name)])
 def test_each_setting_of_our_systems_counts(scores_with, name, setting, other):
     assert abs(scores_with(name, **{setting: other}) - scores_with(name)).max() > 1e-4
+
+
+def test_a_front_ends_channel_chooses_among_stereo(studio):
+    for name in ("train", "enroll", "test"):
+        sat("copy-data", getattr(studio, name), name)
+        recordings = read_map(f"{name}/wav.scp")
+        for key, path in recordings.items():
+            samples, rate = soundfile.read(path)
+            soundfile.write(f"{key}.wav", np.column_stack([samples[::-1], samples]), rate)
+        write_map(f"{name}/wav.scp", {key: f"{key}.wav" for key in recordings})
+    write_lines("mfcc.conf", [*(ROOT / "conf/mfcc.conf").read_text().splitlines(), "--channel=1"])
+    for name, more, data in (
+        ("mono", [], studio),
+        ("stereo", ["--system-dir=."], SimpleNamespace(train="train", enroll="enroll", test="test")),
+    ):
+        sat("train-system", "--nj=1", "--system=map", *SMALL, *more, data.train, f"{name}/system")
+        sat("enroll-system", "--nj=1", f"{name}/system", data.enroll, f"{name}/speakers")
+        sat("score-system", "--nj=1", f"{name}/system", f"{name}/speakers", data.test, studio.trials, name)
+    assert scores_in("stereo/scores") == scores_in("mono/scores")
