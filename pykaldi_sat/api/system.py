@@ -89,7 +89,7 @@ class System:
     def _model(self, enrolment: Audio | Sequence[Audio], channel: int | None) -> Models:
         require(as_list(enrolment), "the enrolment is empty; give a recording, or a list of them")
         sessions = joined([], [session for side in self._sides(enrolment, channel) for session in side])
-        return self._system.enrol([sessions], [Enrolled(frames_in(sessions), UNKNOWN_SEX, "?")])
+        return self._stored.enrol([sessions], [Enrolled(frames_in(sessions), UNKNOWN_SEX, "?")])
 
     def _scores(self, models: Models, tests: Sequence[Audio], channel: int | None) -> np.ndarray:
         batches = side_batches(enumerate(self._sides(tests, channel)))
@@ -130,7 +130,7 @@ class Speakers:
             added += side
         with self._folder.writing() as writer:
             known = known_speaker(writer, name, Enrolled(0, sex or UNKNOWN_SEX, name))
-            ((speaker, model),) = with_sessions(self._system._system, [(known, added)])
+            ((speaker, model),) = with_sessions(self._system._stored, [(known, added)])
             writer.put(*speaker, model)
         return len(speaker.sessions)
 

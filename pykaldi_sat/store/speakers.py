@@ -4,10 +4,9 @@ Each change is one transaction, so a kill leaves the folder as it was, and write
 """
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 
@@ -17,11 +16,11 @@ from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.jobs.locks import locked
 from pykaldi_sat.kaldi.records import FORMAT_VERSION, check_version
 from pykaldi_sat.kaldi.text import to_bytes, to_text
+from pykaldi_sat.store.precision import Precision
 from pykaldi_sat.store.roster import Enrolled
 
 FILE = "speakers.sqlite"
 _PATIENCE_SECONDS = 3600  # a reader waits for a writer, which may be enrolling thousands
-_SHIFT, _HALF_EXPONENT = " shift", 15
 _TABLES = (
     "folder (format_version INTEGER, system TEXT, revision BLOB)",
     "speakers (name BLOB PRIMARY KEY, frames INTEGER, sex TEXT, person BLOB, sessions INTEGER, model BLOB)",
@@ -57,13 +56,10 @@ class Models:
 
 
 class SpeakersFolder:
-    """`system` is the checksum of the system in use, which must be the folder's own. Listing and removing need none.
+    """`system` is the checksum of the system in use, which must be the folder's own. Listing and removing need none."""
 
-    The statistics and models of the components in `halved` are stored in half precision.
-    """
-
-    def __init__(self, path: Path, system: str | None = None, halved: Collection[str] = ()) -> None:
-        self.path, self._system, self._halved = path, system, halved
+    def __init__(self, path: Path, system: str | None = None, precision: Precision = Precision()) -> None:
+        self.path, self._system, self._precision = path, system, precision
 
     def exists(self) -> bool:
         return (self.path / FILE).exists()
@@ -90,7 +86,7 @@ class SpeakersFolder:
             if names is None:
                 names = [to_text(name) for (name,) in database.execute("SELECT name FROM speakers ORDER BY name")]
             roster, table = [], np.empty(len(names), model_type)
-            stored_type = _stored_type(model_type, self._halved)
+            stored_type = self._precision.stored_type(model_type)
             for number, name in enumerate(names):
                 query = "SELECT frames, sex, person, model FROM speakers WHERE name = ?"
                 row = database.execute(query, [to_bytes(name)]).fetchone()
@@ -110,7 +106,7 @@ class SpeakersFolder:
     def writing(self, afresh: bool = False) -> Iterator["Writer"]:
         """The changes of the block take effect together, when it ends. `afresh` first forgets everyone."""
         with locked(self.path / ".lock"), self._transaction(writes=True, afresh=afresh) as database:
-            yield Writer(database, self.path, self._halved)
+            yield Writer(database, self.path, self._precision)
             database.execute("UPDATE folder SET revision = randomblob(16)")
 
     @contextmanager
@@ -147,14 +143,14 @@ class SpeakersFolder:
 
 
 class Writer:
-    def __init__(self, database: sqlite3.Connection, path: Path, halved: Collection[str]) -> None:
-        self._database, self._path, self._halved = database, path, halved
+    def __init__(self, database: sqlite3.Connection, path: Path, precision: Precision) -> None:
+        self._database, self._path, self._precision = database, path, precision
 
     def sessions(self, name: str) -> Side:
         """What is kept of a speaker, oldest first. Empty if they are new."""
         query = "SELECT session, digest, frames, arrays FROM recordings WHERE name = ? ORDER BY session, rowid"
         sessions = groupby(self._database.execute(query, [to_bytes(name)]), lambda row: row[0])
-        return [[Recording(row[1], row[2], _unpacked(row[3])) for row in rows] for _, rows in sessions]
+        return [[Recording(row[1], row[2], self._precision.unpack(row[3])) for row in rows] for _, rows in sessions]
 
     def sex(self, name: str) -> str | None:
         row = self._database.execute("SELECT sex FROM speakers WHERE name = ?", [to_bytes(name)]).fetchone()
@@ -165,9 +161,9 @@ class Writer:
         key = to_bytes(name)
         for number, session in enumerate(sessions):
             for recording in session:
-                row = [key, recording.digest, number, recording.frames, _packed(recording.arrays, self._halved)]
+                row = [key, recording.digest, number, recording.frames, self._precision.pack(recording.arrays)]
                 self._database.execute("INSERT OR IGNORE INTO recordings VALUES (?, ?, ?, ?, ?)", row)
-        stored = np.array(model).astype(_stored_type(model.dtype, self._halved))
+        stored = np.array(model).astype(self._precision.stored_type(model.dtype))
         row = [key, speaker.num_frames, speaker.sex, to_bytes(speaker.person), len(sessions), stored.tobytes()]
         self._database.execute("INSERT OR REPLACE INTO speakers VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -175,29 +171,3 @@ class Writer:
         self._database.execute("DELETE FROM recordings WHERE name = ?", [to_bytes(name)])
         removed = self._database.execute("DELETE FROM speakers WHERE name = ?", [to_bytes(name)]).rowcount
         require(removed, f"{name} is not enrolled in {self._path}; 'pykaldi-sat list-speakers' shows who is")
-
-
-def _stored_type(model_type: np.dtype, halved: Collection[str]) -> np.dtype:
-    def stored(name: str, part: np.dtype) -> object:
-        if name not in halved:
-            return part
-        return [(field, ("<f2", part[field].shape) if field == "row" else part[field]) for field in part.names or ()]
-
-    return np.dtype([(name, stored(name, model_type[name])) for name in model_type.names or ()])
-
-
-def _packed(arrays: Mapping[str, np.ndarray], halved: Collection[str]) -> bytes:
-    """An npz. Half precision has little range, so such an array is scaled by a power of two."""
-    stored, stream = dict(arrays), BytesIO()
-    for name in halved:
-        stored[name + _SHIFT] = shift = np.frexp(abs(arrays[name]).max())[1] - _HALF_EXPONENT
-        stored[name] = np.ldexp(arrays[name], -shift).astype(np.float16)
-    np.savez(stream, **stored)  # type: ignore[arg-type]
-    return stream.getvalue()
-
-
-def _unpacked(content: bytes) -> dict[str, np.ndarray]:
-    arrays = dict(np.load(BytesIO(content)))
-    for name in [name for name in arrays if name + _SHIFT in arrays]:
-        arrays[name] = np.ldexp(arrays[name].astype(np.float32), arrays.pop(name + _SHIFT))
-    return arrays

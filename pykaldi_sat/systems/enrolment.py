@@ -51,7 +51,9 @@ def known_speaker(writer: Writer, name: str, labels: Enrolled) -> Speaker:
     return Speaker(name, writer.sessions(name), replace(labels, sex=sex))
 
 
-def with_sessions(system: System, additions: Iterable[tuple[Speaker, Side]]) -> Iterator[tuple[Speaker, np.ndarray]]:
+def with_sessions(
+    system: StoredSystem, additions: Iterable[tuple[Speaker, Side]]
+) -> Iterator[tuple[Speaker, np.ndarray]]:
     """Each speaker with the added sessions, and the model that enrolling on all of them at once gives."""
     for batch in side_batches((known, joined(known.sessions, added)) for known, added in additions):
         updated = [Speaker(own.name, side, replace(own.labels, num_frames=frames_in(side))) for own, side in batch]
@@ -70,7 +72,7 @@ def enroll_system(
         units, frames = data.units(enrolment.per), {}
         with stored.speakers(folder).writing(afresh) as writer:
             known = [known_speaker(writer, name, enrolled_as(data, unit.speaker, 0)) for name, unit in units.items()]
-            task = partial(_enrol_shard, stored.system, hearing.source(stored.system, data), known, units)
+            task = partial(_enrol_shard, stored, hearing.source(stored.system, data), known, units)
             for speaker, model in step.stream("enroll", task):
                 writer.put(*speaker, model)
                 frames[speaker.name] = speaker.labels.num_frames
@@ -104,13 +106,13 @@ def _with_default_unit(side: TestSide, stored: StoredSystem) -> TestSide:
 
 
 def _enrol_shard(
-    system: System, source: Source, known: Sequence[Speaker], units: Mapping[str, Unit], shard: Shard
+    system: StoredSystem, source: Source, known: Sequence[Speaker], units: Mapping[str, Unit], shard: Shard
 ) -> Iterator[tuple[Speaker, np.ndarray]]:
     own = shard.of(known)
     return with_sessions(system, zip(with_progress(own), source([units[name] for name, _, _ in own]), strict=True))
 
 
-def _models(system: System, batch: Sequence[Speaker]) -> np.ndarray:
+def _models(system: StoredSystem, batch: Sequence[Speaker]) -> np.ndarray:
     try:
         return system.enrol([own.sessions for own in batch], [own.labels for own in batch]).table
     except InputError as error:

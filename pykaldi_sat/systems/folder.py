@@ -1,14 +1,16 @@
 """A system in its folder: system.json, a directory for each component, and the calibration."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.groups import updated, values_of
-from pykaldi_sat.store.speakers import SpeakersFolder
+from pykaldi_sat.store.precision import Precision
+from pykaldi_sat.store.roster import Enrolled
+from pykaldi_sat.store.speakers import Models, Side, SpeakersFolder
 from pykaldi_sat.store.system_folder import MANIFEST, read_manifest, system_checksum, writing_system
 from pykaldi_sat.systems.cohort import Cohort
 from pykaldi_sat.systems.definitions import FAMILIES, Definition, family_of
@@ -28,8 +30,23 @@ class StoredSystem:
 
     def speakers(self, path: Path) -> SpeakersFolder:
         """A speakers folder that refuses any other system."""
-        halved = [name for name, own in self.settings.items() if own.compress_cohort]
-        return SpeakersFolder(path, system_checksum(self.manifest), halved)
+        return SpeakersFolder(path, system_checksum(self.manifest), self._precision)
+
+    def enrol(self, speakers: Sequence[Side], roster: Sequence[Enrolled]) -> Models:
+        """The models as a speakers folder gives them back, so that it is no matter when a session was added."""
+        precision = self._precision
+        rounded = [
+            [[replace(own, arrays=precision.rounded(own.arrays)) for own in session] for session in side]
+            for side in speakers
+        ]
+        models = self.system.enrol(rounded, roster)
+        return replace(
+            models, table=models.table.astype(precision.stored_type(models.table.dtype)).astype(models.table.dtype)
+        )
+
+    @property
+    def _precision(self) -> Precision:
+        return Precision([name for name, own in self.settings.items() if own.compress_cohort])
 
 
 def save_system(folder: Path, system: System, definition: Definition, trained_on: Mapping[str, Any]) -> None:

@@ -27,7 +27,7 @@ def test_sessions_one_by_one_give_the_model_of_all_at_once(studio, name):
         Path("visit.wav").unlink()
         speakers.enroll(f"other{session}", audio(studio, session, 1))
     at_once, first_only = (system.verify([audio(studio, 0, n) for n in own], test).score for own in ((1, 2), (1,)))
-    assert speakers.verify("ada", test).score == pytest.approx(at_once, abs=1e-3) != first_only
+    assert speakers.verify("ada", test).score == pytest.approx(at_once, abs=2e-4) != first_only
     assert speakers.sessions == {"ada": 2, "other1": 1, "other2": 1}
     ranked = speakers.identify(test)
     assert ranked[0].name == "ada" and ranked[0].score > ranked[1].score >= ranked[2].score

@@ -145,7 +145,10 @@ def test_a_system_scores_as_the_single_steps_do(lab):
 def test_training_again_keeps_the_users_files_and_a_failure_keeps_the_system(lab):
     sat("train-system", "--nj=1", "--system=isv", *SMALL, lab.train, "system")
     write_lines("system/NOTES", ["mine"])
-    assert "cannot train 99999" in refusal("train-system", "--system=map", "--set=ubm_gauss=99999", lab.train, "system")
+    assert "--held-out" not in (
+        line := refusal("train-system", "--system=map", "--set=held_out=0.99", lab.train, "system")
+    )
+    assert "held_out leaves no speaker" in line
     assert not System.load("system").is_calibrated
     sat("train-system", "--nj=1", "--system=map", *SMALL, lab.train, "system")
     assert sorted(path.name for path in Path("system").iterdir()) == ["NOTES", "map", "system.json"]
