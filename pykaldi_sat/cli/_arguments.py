@@ -60,7 +60,8 @@ def _split(words: Sequence[str], options: Mapping[str, Field]) -> tuple[list[Set
     Scripts may share a file of shell assignments, so there, names that are not options of this command are passed over.
     """
     end = words.index("--") if "--" in words else len(words)
-    given = [Setting.parse(word, "the command line") for word in words[:end] if word.startswith("--")]
+    front = _joined(words[:end], options)
+    given = [Setting.parse(word, "the command line") for word in front if word.startswith("--")]
     filed = []
     for setting in given:
         if setting.name == "config" and setting.text:
@@ -68,7 +69,22 @@ def _split(words: Sequence[str], options: Mapping[str, Field]) -> tuple[list[Set
         elif setting.name == "shell_config":
             filed += [own for own in read_assignments(Path(setting.text)).values() if own.name in options]
     kept = [own for own in filed + given if own.name in options or own.name not in ("config", "shell_config")]
-    return kept, [word for word in words[:end] if not word.startswith("--")] + list(words[end + 1 :])
+    return kept, [word for word in front if not word.startswith("--")] + list(words[end + 1 :])
+
+
+def _joined(words: Sequence[str], options: Mapping[str, Field]) -> list[str]:
+    """Turns the scripts' `--name value` into `--name=value`, so that a cure in a message works in both."""
+    joined, pending = [], list(words)
+    while pending:
+        word = pending.pop(0)
+        name = Setting.parse(word, "").name
+        if word.startswith("--") and "=" not in word and (name in options or name == "config"):
+            is_switch = name in options and _kind(options[name].annotation) in (bool, bool | None)
+            has_value = pending[:1] in (["true"], ["false"]) if is_switch else pending and pending[0][:2] != "--"
+            require(has_value or is_switch, f"{word} needs a value")
+            word += f"={pending.pop(0)}" if has_value else ""
+        joined.append("--help" if word == "-h" else word)
+    return joined
 
 
 def _for_job(settings: list[Setting], arguments: list[str]) -> tuple[list[Setting], list[str]]:

@@ -11,7 +11,7 @@ from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.kaldi.text import read_lines, to_text
 
 _QUOTED = re.compile(r"""^(["'])([^"']*)\1$""")  # as on a command line
-_BOOLEANS = {"true": True, "t": True, "1": True, "": True, "false": False, "f": False, "0": False}
+_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,9 @@ class Setting:
 
     @classmethod
     def parse(cls, word: str, where: str) -> "Setting":
-        name, _, text = word.removeprefix("--").partition("=")
-        return cls(name.strip().lower().replace("-", "_"), text, where)
+        """As in Kaldi, `--name` alone means true, and `--name=` does not: that is what an unset variable gives."""
+        name, equals, text = word.removeprefix("--").partition("=")
+        return cls(name.strip().lower().replace("-", "_"), text if equals else "true", where)
 
     def value(self, annotation: Any) -> Any:
         return parse_value(self.text, annotation, f"{self.where}: {flag(self.name)}")

@@ -36,6 +36,15 @@ def test_the_command_line_beats_a_config_wherever_it_stands():
 
 
 @pytest.mark.parametrize(
+    "switch,value", [(["--voiced-cmn", "false"], 1), (["--voiced-cmn", "true"], 0), (["--voiced-cmn"], 0)]
+)
+def test_a_value_may_be_the_next_word_as_in_the_scripts(switch, value):
+    save("ark:x", {"u": np.ones((5, 2))})
+    sat("process-features", "--delta-order", 0, "--cmn-window", 0, *switch, "ark:x", "ark:y")
+    np.testing.assert_allclose(load("ark:y")["u"], np.full((5, 2), value), atol=1e-6)
+
+
+@pytest.mark.parametrize(
     "words,message",
     [
         (["nothing"], "no such command"),
@@ -45,6 +54,9 @@ def test_the_command_line_beats_a_config_wherever_it_stands():
         (["compute-mfcc", "--window-type=round", "a", "b"], "must be one of povey"),
         (["compute-mfcc", "--dither=nan", "a", "b"], "must be finite"),
         (["compute-mfcc", "--config=nowhere", "a", "b"], "nowhere: No such file"),
+        (["enroll-system", "--replace=", "a", "b", "c"], "--replace must be true or false, not ''"),
+        (["train-system", "--set=within=", "a", "b"], "within must be true or false, not ''"),
+        (["compute-mfcc", "a", "b", "--num-ceps"], "--num-ceps needs a value"),
         (["compute-mfcc", "a"], "expected <wav-rspecifier> <feats-wspecifier>"),
     ],
 )

@@ -39,7 +39,7 @@ def test_tables_as_people_save_them(way):
     trials = read_trials(file_of(way("m à TARGET extra\nn à Nontarget\n")))
     assert (trials.models, trials.tests, trials.is_target.tolist()) == (["m", "n"], ["à"], [True, False])
     settings = read_option_file(file_of(way("--num-ceps=20 # why\n#--dither=1\n--Use_Energy\n")))
-    assert [(setting.name, setting.text) for setting in settings] == [("num_ceps", "20"), ("use_energy", "")]
+    assert [(setting.name, setting.text) for setting in settings] == [("num_ceps", "20"), ("use_energy", "true")]
 
 
 @pytest.mark.parametrize("seed", range(10))
