@@ -40,21 +40,29 @@ run_stage() {
 
 # calls_of STEP: sets the array "calls" to the arguments, quoted for a shell, of each call of steps/STEP.sh.
 calls_of() {
-  if ! $is_planned; then sat plan-steps "${experiment[@]}" -- "$protocol" "$exp"; fi
+  if ! $is_planned; then sat plan-steps "${experiment[@]}" "--trained=$((stage > 2))" -- "$protocol" "$exp"; fi
   is_planned=true
   mapfile -t calls <"$exp/shared/$1.calls"
 }
 is_planned=false
-call() { eval "\"\$steps/$1.sh\" \"\${parallel[@]}\" $2"; }
+become() { eval "exec \"\$steps/$1.sh\" \"\${parallel[@]}\" $2"; }
+
+# A signal to this script alone, as from kill or timeout, would leave its steps running, and holding the lock.
+stop_steps() {
+  local job
+  for job in $(jobs -p); do kill "$job" && wait "$job" || true; done 2>/dev/null
+}
+trap stop_steps EXIT
 
 # in_pairs STEP: makes its calls two at a time, so that one computes while the other starts or writes.
 in_pairs() {
   local number running=0 failed=0
+  trap stop_steps EXIT # it runs in a shell of its own
   for number in "${!calls[@]}"; do
     if [ $running -lt $((nj > 1 ? 2 : 1)) ]; then ((++running)); else wait -n || failed=1; fi
     if [ $failed -eq 1 ]; then break; fi
     if [ -t 3 ]; then printf '  %d of %d\r' $((number + 1)) ${#calls[@]} >&3; fi
-    { trap - INT; call "$1" "${calls[number]}"; } &
+    { trap - INT; become "$1" "${calls[number]}"; } &
   done
   for ((running -= failed; running > 0; running--)); do wait -n || failed=1; done
   return $failed
@@ -77,7 +85,7 @@ prepare_corpus() {
 make_features() { sat prepare-features "${experiment[@]}" "--nj=$nj" "--cmd=$cmd" --stage=0 -- "$protocol" "$exp"; }
 train_systems() {
   calls_of train_system
-  for arguments in "${calls[@]}"; do call train_system "$arguments"; done
+  for arguments in "${calls[@]}"; do (become train_system "$arguments"); done
   if [ -d "$exp/shared/scratch" ]; then find "$exp/shared/scratch" -type f ! -name '*.log' -delete; fi
 }
 enroll_speakers() { calls_of enroll_system; in_pairs enroll_system 3>&2 2>&1 | without_repeats; }
@@ -117,7 +125,8 @@ if [ -n "$own_data" ]; then "$recipe/local/link_protocol.sh" --stage "$stage" "$
 
 if [ -n "$corpus" ]; then run_stage 0 "the $corpus corpus" prepare_corpus; fi
 if [[ $stage -le 1 && $stop_stage -ge 1 ]]; then # a system that the data does not allow is named, and left out
-  systems=$(sat check-experiment "${experiment[@]}" -- "$protocol" "$exp")
+  sat check-experiment "${experiment[@]}" -- "$protocol" "$exp" >"$exp/.systems" # stop_steps cannot reach into $(...)
+  systems=$(<"$exp/.systems")
   experiment+=("--systems=$systems")
 fi
 run_stage 1 features make_features

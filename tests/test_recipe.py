@@ -3,8 +3,10 @@
 import fcntl
 import json
 import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -165,6 +167,51 @@ def test_the_users_files_and_another_run_are_never_overwritten(lab, run):
         fcntl.flock(held, fcntl.LOCK_EX)
         assert "another run is using" in run(*words, "--enroll", lab.enroll, fails=True).stderr
     run(*words, "--enroll", lab.enroll)  # the lock went with its holder
+
+
+def test_a_system_that_was_trained_by_hand_is_never_overwritten(lab, run):
+    sat("train-system", "--nj=1", "--system=map", "--set=ubm_gauss=2", lab.train, "exp/map/system")
+    before = Path("exp/map/system/system.json").read_bytes()
+    assert "was not made by the recipe" in run("--protocol", lab.protocol, "--systems", "map", fails=True).stderr
+    assert Path("exp/map/system/system.json").read_bytes() == before
+
+
+def test_models_of_an_earlier_release_do_not_pass_for_the_new_systems(lab, run):
+    for name in (".train_fusion.begun", "final.fusion"):
+        write_lines(f"exp/map/models/{name}", ["old"])
+    run("--protocol", lab.protocol, "--systems", "map", "--stop-stage", 2)
+    assert Path("exp/map/models").resolve() == Path("exp/map/system/map").resolve()
+    assert Path("exp/map/models.old/final.fusion").read_text() == "old\n"
+
+
+def test_a_later_stage_refuses_a_system_that_was_trained_otherwise(lab, run):
+    for name in ("train", "enroll", "test"):
+        sat("copy-data", lab.protocol / "data" / name, f"protocol/data/{name}")
+    write_lines("protocol/conditions", ["apart enroll test", "heard enroll enroll"])  # each has its own pool
+    write_lines("protocol/trials/apart", ["s16 s17-2-0"])
+    write_lines("protocol/trials/heard", ["s16 s17-0-0"])
+    words = ["--protocol", "protocol", "--systems", "sm_pm", "--set", "pooled_gauss=2", "--set", "speaker_gauss=2"]
+    run(*words, "--stop-stage", 3)
+    words += ["--stage", 4, "--stop-stage", 4]
+    assert "trained with norm=none, not z" in run(*words, "--set", "norm=z", fails=True).stderr
+    assert "trained with data=enroll, not train" in run(*words, "--conditions", "heard", fails=True).stderr
+    assert "is not trained yet; leave --stage out" in run(*words, "--systems", "csm_pm", fails=True).stderr
+    run(*words)
+
+
+@pytest.mark.parametrize("command", ["check-experiment", "train-system", "enroll-system"])
+def test_a_run_that_is_told_to_end_stops_its_steps_and_frees_the_directory(lab, run, command):
+    stall = f'if [ "$4" = {command} ]; then touch waiting; exec sleep 30; fi'
+    write_lines("python", ["#!/bin/sh", stall, f'exec "{sys.executable}" "$@"'])
+    Path("python").chmod(0o755)
+    words = [ROOT / "run.sh", "--config", "tiny.conf", "--nj", "1", "--protocol", lab.protocol, "--systems", "map"]
+    with subprocess.Popen(words, env=ENVIRONMENT | {"PYKALDI_SAT_PYTHON": "./python"}) as process:
+        while process.poll() is None and not Path("waiting").exists():
+            time.sleep(0.05)
+        process.terminate()
+    assert process.returncode == -signal.SIGTERM
+    with Path("exp/.lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_a_cure_is_named_as_a_setting(lab, run):

@@ -34,7 +34,14 @@ def claim(exp: Path, folders: Sequence[str], inputs: Sequence[Path], lock: int) 
 
 
 def _is_of_an_earlier_run(exp: Path, name: str) -> bool:
-    """For a directory whose ledger is lost or that never had one. Steps leave marks that nobody else does."""
+    """For a directory whose ledger is lost or that never had one.
+
+    Steps leave marks that nobody else does. But users call steps too, and only the recipe makes the link `models`.
+    """
     folder = exp / name
+    if (folder / "models").is_symlink():
+        return True
+    if any((folder / own).exists() for own in ("system", "speakers")):
+        return False
     marks = ["*/.copied"] if name.startswith("data/") else [".*.begun", "*/.*.begun", "*/*/.*.begun"]
-    return (folder / "models").is_symlink() or any(any(folder.glob(mark)) for mark in marks)
+    return any(any(folder.glob(mark)) for mark in marks)

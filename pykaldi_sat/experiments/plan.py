@@ -6,17 +6,20 @@ Two of the papers' methods fit a system to the condition: a pooled model of the 
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.choices import matched_length, may_learn_biases, may_pool_enrolment
 from pykaldi_sat.experiments.experiment import WORK_DIR, Experiment, view_of
 from pykaldi_sat.experiments.protocol import Condition
 from pykaldi_sat.kaldi.data_dir import DataDir, Per
+from pykaldi_sat.kaldi.options import format_value
 from pykaldi_sat.kaldi.text import write_lines
 from pykaldi_sat.kaldi.trials import Trials, read_trials
+from pykaldi_sat.store.system_folder import MANIFEST, read_manifest
 from pykaldi_sat.systems.compact import CompactSettings
-from pykaldi_sat.systems.definitions import Definition
+from pykaldi_sat.systems.definitions import Catalogue, Definition
 from pykaldi_sat.systems.jfa import JfaSettings
 from pykaldi_sat.systems.trial_scoring import resolve_keys, unknown_keys
 
@@ -31,12 +34,15 @@ class _Variant:
     changes: tuple[str, ...] = ()
 
 
-def write_plan(experiment: Experiment, protocol: Path, exp: Path) -> None:
-    """Writes `EXP/shared/<step>.calls`, with one call's arguments on each line. Unknown keys in trials are refused."""
+def write_plan(experiment: Experiment, protocol: Path, exp: Path, is_trained: bool) -> None:
+    """Writes `EXP/shared/<step>.calls`, with one call's arguments on each line. Unknown keys in trials are refused.
+
+    `is_trained` says that the run skips training, so the systems that are there must be those that it would train.
+    """
     experiment, lines = experiment.on(protocol), {step: dict[str, None]() for step in _STEPS}
     conditions = {own: read_trials(protocol / "trials" / own.name) for own in experiment.conditions_of(protocol)}
     for definition in experiment.definitions:
-        for step, arguments in _calls(experiment, definition, conditions, protocol, exp):
+        for step, arguments in _calls(experiment, definition, conditions, protocol, exp, is_trained):
             lines[step][shlex.join(map(str, arguments))] = None
         _link_models(exp / definition.name, definition)
     for step, own in lines.items():
@@ -44,7 +50,12 @@ def write_plan(experiment: Experiment, protocol: Path, exp: Path) -> None:
 
 
 def _calls(
-    experiment: Experiment, definition: Definition, conditions: dict[Condition, Trials], protocol: Path, exp: Path
+    experiment: Experiment,
+    definition: Definition,
+    conditions: dict[Condition, Trials],
+    protocol: Path,
+    exp: Path,
+    is_trained: bool,
 ) -> Iterator[Call]:
     view, settings = view_of(definition), list(definition.components.values())
     data = exp / "data" / view if view else protocol / "data"
@@ -57,6 +68,8 @@ def _calls(
         per, variant = _enrolled_unit(trials, enroll), _variant(definition, data, condition, trials)
         home = homes.setdefault(variant, scores if homes else scores.parent)
         system, speakers = home / "system", home / "speakers" / (condition.enroll + f"-{per}" * (per != "speaker"))
+        if is_trained:
+            _check_trained(system, definition, variant, experiment.catalogue)
 
         options: list[object] = ["--system", definition.name, "--work-dir", exp / WORK_DIR, "--keep-scratch", "true"]
         options += ["--system-dir", experiment.catalogue.system_dir] if experiment.catalogue.system_dir else []
@@ -65,6 +78,24 @@ def _calls(
         yield "train_system", [*options, *(word for own in changes for word in ("--set", own)), variant.train, system]
         yield "enroll_system", ["--replace", "true", "--per", per, *hearing, system, enroll, speakers]
         yield "score_system", [*hearing, system, speakers, test, trials.source, scores]
+
+
+def _check_trained(system: Path, definition: Definition, variant: _Variant, catalogue: Catalogue) -> None:
+    """A system holds its scoring and normalisation too, so a later stage would pass over any change in silence."""
+    require((system / MANIFEST).exists(), f"{system} is not trained yet; leave --stage out")
+    manifest = read_manifest(system, verify=False)
+    then = {entry["name"]: entry["settings"] for entry in manifest["components"]}
+    now = replace(catalogue, set=(*catalogue.set, *variant.changes)).define(definition.name).components
+    pairs = [("data", manifest["trained_on"]["data"], variant.train.resolve().name)]
+    pairs += [("components", " ".join(then), " ".join(now))]
+    for name in then.keys() & now.keys():
+        pairs += [(key, then[name].get(key, value), value) for key, value in now[name].recorded().items()]
+    for key, before, wanted in pairs:
+        require(
+            before == wanted,
+            f"{system} was trained with {key}={format_value(before)}, not {format_value(wanted)}; give the options"
+            " and conditions that trained it, or leave --stage out",
+        )
 
 
 def _enrolled_unit(trials: Trials, enroll: Path) -> Per:
@@ -96,6 +127,8 @@ def _variant(definition: Definition, data: Path, condition: Condition, trials: T
 def _link_models(directory: Path, definition: Definition) -> None:
     """`models` leads to the directory that the steps for single models take: the JFA or pooled model, or the fusion."""
     directory.mkdir(parents=True, exist_ok=True)
-    if (link := directory / "models").is_symlink() or not link.exists():
-        link.unlink(missing_ok=True)
-        link.symlink_to(Path("system", "" if definition.fusion else definition.name))
+    link = directory / "models"
+    if link.is_dir() and not link.is_symlink():  # 0.1.0 kept a fusion there, which would pass for the new system's
+        link.rename(directory / "models.old")
+    link.unlink(missing_ok=True)
+    link.symlink_to(Path("system", "" if definition.fusion else definition.name))
