@@ -155,23 +155,33 @@ def _origin(path: Path) -> list[dict[str, Any]] | None:
 
 
 def _check_alike(trained: Sequence[dict[str, Any]], scored: Scored) -> None:
-    """By what made the scores where both say so, and otherwise by their scale."""
+    """By what made the scores where that tells them apart, and otherwise by their scale."""
     given = scored.profiles()
     cure = "give the systems that it was trained on, in that order, or pass --check false"
     for number, (path, then, now) in enumerate(zip(scored.files, trained, given, strict=True), 1):
-        problem = f"{path} is not like score file {number} of the fusion's training"
+        problem, farthest = f"{path} is not like score file {number} of the fusion's training", _FARTHEST
+        rivals = trained
         if then["origin"] and now["origin"]:
-            differences = [
-                f"{name} was {before.get(name)} and is {after.get(name)}"
-                for before, after in zip(then["origin"], now["origin"], strict=False)
-                for name in before | after
-                if before.get(name) != after.get(name)
-            ]
-            require(then["origin"] == now["origin"], f"{problem} ({', '.join(differences[:3])}); {cure}")
-        elif now["count"] >= _FEWEST_TO_COMPARE:
-            nearest, own = min(_distance(other, now) for other in trained), _distance(then, now)
+            differences = _differences(then["origin"], now["origin"])
+            require(not differences, f"{problem} ({', '.join(differences[:3])}); {cure}")
+            rivals = [own for own in trained if own["origin"] and not _differences(own["origin"], now["origin"])]
+            farthest = np.inf
+        if now["count"] >= _FEWEST_TO_COMPARE:
+            nearest, own = min(_distance(other, now) for other in rivals), _distance(then, now)
             scales = " against ".join(f"{side['mean']:.3g} ± {side['deviation']:.3g}" for side in (now, then))
-            require(own < min(_FARTHEST, 2 * nearest + _CLEARLY_NEARER), f"{problem} ({scales}); {cure}")
+            require(own < min(farthest, 2 * nearest + _CLEARLY_NEARER), f"{problem} ({scales}); {cure}")
+
+
+def _differences(then: Sequence[dict[str, Any]], now: Sequence[dict[str, Any]]) -> list[str]:
+    """Between two origins, in what both record."""
+    if len(then) != len(now):
+        return [f"it had {len(then)} component(s) and has {len(now)}"]
+    return [
+        f"{name} was {before[name]} and is {after[name]}"
+        for before, after in zip(then, now, strict=True)
+        for name in before
+        if before[name] != after.get(name, before[name])
+    ]
 
 
 def _distance(first: dict[str, Any], second: dict[str, Any]) -> float:

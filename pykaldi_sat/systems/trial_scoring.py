@@ -97,14 +97,15 @@ def score_trials(
 
 
 def _origin(system: System, is_raw: bool) -> list[dict[str, object]]:
-    """What a calibration of these scores depends on."""
+    """What a calibration of these scores depends on. Only a whole system, which has analyses, has real names."""
     return [
         {
+            **({"system": name} if system.analyses else {}),
             **part.scorer.summary,
             "norm": part.cohort.settings.norm if part.cohort and not is_raw else "none",
             "calibrated": bool(system.calibration),
         }
-        for part in system.components.values()
+        for name, part in system.components.items()
     ]
 
 

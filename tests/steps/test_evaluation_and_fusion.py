@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -63,3 +64,20 @@ def test_a_fusion_refuses_scores_of_another_system_or_normalisation(lab):
     ):
         assert message in refusal("apply-fusion", "fusion", lab.trials, "out", *given)
     sat("apply-fusion", "--check=false", "fusion", lab.trials, "out", "z", "t")
+
+
+def test_a_fusion_tells_apart_systems_of_one_size(lab):
+    for name in ("csm_pm", "csm_cpm"):
+        sizes = ["--set=pooled_gauss=4", "--set=speaker_gauss=2"]
+        sat("train-system", "--nj=1", f"--system={name}", *sizes, lab.enroll, f"{name}/system")
+        sat("enroll-system", "--nj=1", f"{name}/system", lab.enroll, f"{name}/people")
+        sat("score-system", "--nj=1", f"{name}/system", f"{name}/people", lab.test, lab.trials, name)
+    sat("train-fusion", lab.trials, "fusion", "csm_pm", "csm_cpm")
+    said = refusal("apply-fusion", "fusion", lab.trials, "out", "csm_cpm", "csm_pm")
+    assert "system was csm_pm and is csm_cpm" in said
+
+    shutil.copytree("csm_pm", "twin")  # one record, as single steps may leave, and another scale
+    write_lines("twin/scores", (f"{m} {t} {5 * own}" for (m, t), own in scores_in("csm_pm/scores").items()))
+    sat("train-fusion", lab.trials, "fusion", "csm_pm", "twin")
+    sat("apply-fusion", "fusion", lab.trials, "out", "csm_pm", "twin")
+    assert "is not like score file 1" in refusal("apply-fusion", "fusion", lab.trials, "out", "twin", "csm_pm")
