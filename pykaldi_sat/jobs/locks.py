@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pykaldi_sat.errors import InputError
+
 log = logging.getLogger(__name__)
 
 
@@ -15,6 +17,10 @@ def try_lock(descriptor: int) -> bool:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
+    except OSError as error:
+        raise InputError(
+            f"this disk cannot lock files ({error.strerror}); mount it with flock, or use another"
+        ) from None
     return True
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.options import Setting
-from pykaldi_sat.kaldi.text import read_lines, to_text
+from pykaldi_sat.kaldi.text import read_lines, to_bytes, to_text
 
 # With nothing exported and `set -a`, the exported variables are exactly those that the file assigns.
 _LIST_ASSIGNED = """set -e; export -n $(compgen -e); set -a; eval "$1" >&2; set +a
@@ -20,7 +20,8 @@ def read_assignments(path: Path) -> dict[str, Setting]:
         not any(line.startswith("--") for line in lines),
         f"{path} holds --name=value lines, but --config takes name=value; give it to --mfcc-config or --vad-config",
     )
-    done = subprocess.run(["bash", "-c", _LIST_ASSIGNED, "bash", "\n".join(lines)], capture_output=True, check=False)
+    text = to_bytes("\n".join(lines))
+    done = subprocess.run(["bash", "-c", _LIST_ASSIGNED, "bash", text], capture_output=True, check=False)
     complaint = to_text(done.stderr).strip().rpartition("\n")[2].rpartition("line ")[2].partition(": ")[2]
     require(not done.returncode, f"{path}: {complaint}; write name=value, and quote a value that has spaces")
     words = [os.fsdecode(word) for word in done.stdout.split(b"\0")]

@@ -1,3 +1,5 @@
+import errno
+import os
 import re
 import subprocess
 import sys
@@ -75,3 +77,17 @@ def test_info_describes_every_file_that_the_steps_write(lab, capsys):
     assert "Within: matrix of 32 x 2" in said["within/final.jfa"]
     assert "96 matrix object(s)\nfirst: s00-0-0, matrix of 8 x 5" in said["stats/stats.scp"]
     assert "6 GMM object(s)" in said["compact/models.1.ark"]
+
+
+def test_a_config_may_hold_any_letters_under_any_locale():
+    Path("conf").write_bytes("# by Zoë\nubm_gauss=8\n".encode())
+    command = [sys.executable, "-m", "pykaldi_sat", "settings", "--system=jfa", "--shell-config=conf"]
+    assert b"ubm_gauss=8 " in subprocess.check_output(command, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"})
+
+
+def test_a_disk_without_locks_is_named_as_the_cause(monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    assert "cannot lock files" in refusal("prepare-protocol", "protocol")
