@@ -1,7 +1,7 @@
 """Audio as Python callers give it: a path, or samples with their rate."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from pathlib import Path
 
@@ -19,8 +19,9 @@ def is_audio(value: object) -> bool:
 
 
 def as_list(audio: Audio | Sequence[Audio]) -> list[Audio]:
-    """One recording, or several."""
-    return [audio] if is_audio(audio) or isinstance(audio, np.ndarray) else list(audio)  # type: ignore[list-item, arg-type]
+    """One recording, or several. What is neither is left for `read_signal` to refuse."""
+    are_several = isinstance(audio, Iterable) and not is_audio(audio) and not isinstance(audio, np.ndarray)
+    return list(audio) if are_several else [audio]  # type: ignore[list-item, arg-type]
 
 
 def name_of(audio: Audio) -> str:
@@ -33,7 +34,10 @@ def read_signal(audio: Audio, channel: int | None) -> tuple[np.ndarray, int, str
     where = name_of(audio)
     if isinstance(audio, tuple):
         samples, rate = on_16_bit_scale(np.asarray(audio[0])), int(audio[1])
-        require(rate > 0 and samples.ndim in (1, 2), f"{where} needs the shape (samples,) or (samples, channels)")
+        require(
+            rate > 0 and (samples.ndim == 1 or (samples.ndim == 2 and not 0 < len(samples) < samples.shape[1])),
+            f"{where} has the shape {samples.shape}, and needs (samples,) or (samples, channels), and a rate above 0",
+        )
         samples = samples[:, None] if samples.ndim == 1 else samples
     else:
         samples, rate = read_audio(Path(audio))

@@ -8,6 +8,7 @@ import numpy as np
 
 from pykaldi_sat.api.models import ModelsInMemory, save_table
 from pykaldi_sat.api.speech import THE_MODEL, Recording, as_background
+from pykaldi_sat.api.wording import in_terms_of_keywords
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.gmm.hmm import Hmm
@@ -26,6 +27,7 @@ class CompactSystem(ModelsInMemory):
         self.speakers: dict[str, Hmm] = {}
 
     @classmethod
+    @in_terms_of_keywords()
     def train(
         cls,
         speakers: Mapping[str, Sequence[Recording]],

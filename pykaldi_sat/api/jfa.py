@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pykaldi_sat.api.models import ModelsInMemory, save_table
 from pykaldi_sat.api.speech import THE_MODEL, Recording, as_background
+from pykaldi_sat.api.wording import in_terms_of_keywords
 from pykaldi_sat.corpus.frames import Speech
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.processing import Processing
@@ -28,6 +29,7 @@ class JfaSystem(ModelsInMemory):
         super().__init__(self._jfa_scorer)
 
     @classmethod
+    @in_terms_of_keywords()
     def train(
         cls,
         speakers: Mapping[str, Sequence[Recording]],

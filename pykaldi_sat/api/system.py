@@ -1,5 +1,6 @@
 """A trained system and its enrolled speakers, on audio files or arrays."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pykaldi_sat.api.audio import Audio, as_list, name_of, read_signal
+from pykaldi_sat.api.wording import in_terms_of_keywords
 from pykaldi_sat.errors import require
 from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.kaldi.options import format_value
@@ -19,6 +21,8 @@ from pykaldi_sat.systems.definitions import DEFAULT_SYSTEM, Catalogue
 from pykaldi_sat.systems.enrolment import known_speaker, with_sessions
 from pykaldi_sat.systems.folder import StoredSystem, load_system
 from pykaldi_sat.systems.sides import frames_in, joined, side_batches
+
+log = logging.getLogger(__name__)
 
 AnyPath = str | os.PathLike
 
@@ -41,6 +45,7 @@ class System:
         return cls(load_system(Path(path)))
 
     @classmethod
+    @in_terms_of_keywords()
     def train(
         cls, data: AnyPath, path: AnyPath, system: str = DEFAULT_SYSTEM, nj: int = 1, **settings: object
     ) -> "System":
@@ -82,13 +87,19 @@ class System:
         """The speakers folder at `path`. The first enrolment makes it."""
         return Speakers(self, Path(path))
 
-    def _sides(self, audio: Audio | Sequence[Audio], channel: int | None) -> Iterator[Side]:
-        recordings = self._system.hear_audio(read_signal(own, channel) for own in as_list(audio))
-        return ([[recording]] if recording.frames else [] for recording in recordings)
+    def _sides(self, audio: Audio | Sequence[Audio], channel: int | None, needs_speech: bool = False) -> Iterator[Side]:
+        given = as_list(audio)
+        recordings = self._system.hear_audio(read_signal(own, channel) for own in given)
+        for own, recording in zip(given, recordings, strict=True):
+            if not recording.frames:
+                require(not needs_speech, f"{name_of(own)} has no speech, so nothing was enrolled; leave it out")
+                log.warning("%s has no speech, and counts for nothing", name_of(own))
+            yield [[recording]] if recording.frames else []
 
     def _model(self, enrolment: Audio | Sequence[Audio], channel: int | None) -> Models:
-        require(as_list(enrolment), "the enrolment is empty; give a recording, or a list of them")
-        sessions = joined([], [session for side in self._sides(enrolment, channel) for session in side])
+        recordings = as_list(enrolment)
+        require(recordings, "the enrolment is empty; give a recording, or a list of them")
+        sessions = joined([], [session for side in self._sides(recordings, channel) for session in side])
         return self._stored.enrol([sessions], [Enrolled(frames_in(sessions), UNKNOWN_SEX, "?")])
 
     def _scores(self, models: Models, tests: Sequence[Audio], channel: int | None) -> np.ndarray:
@@ -124,10 +135,7 @@ class Speakers:
         recordings = [own for given in audio for own in as_list(given)]
         require(recordings, f"give the audio to enrol {name} on")
         require(sex in (None, "m", "f"), f"the sex must be m or f, not '{sex}'")
-        added = []
-        for given, side in zip(recordings, self._system._sides(recordings, channel), strict=True):
-            require(side, f"{name_of(given)} has no speech, so nothing was enrolled; leave it out")
-            added += side
+        added = [session for side in self._system._sides(recordings, channel, needs_speech=True) for session in side]
         with self._folder.writing() as writer:
             known = known_speaker(writer, name, Enrolled(0, sex or UNKNOWN_SEX, name))
             ((speaker, model),) = with_sessions(self._system._stored, [(known, added)])

@@ -32,6 +32,7 @@ class Enrolled:
 
 
 def check_name(name: str) -> None:
+    require(isinstance(name, str), f"a speaker's name must be text, not {type(name).__name__}")
     require(name.split() == [name], f"'{name}' cannot name a speaker; give one word, such as ada_lovelace")
 
 

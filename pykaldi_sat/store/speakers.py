@@ -59,6 +59,7 @@ class SpeakersFolder:
     """`system` is the checksum of the system in use, which must be the folder's own. Listing and removing need none."""
 
     def __init__(self, path: Path, system: str | None = None, precision: Precision = Precision()) -> None:
+        require(not path.is_file(), f"{path} is a file; give a speakers folder, or a name for a new one")
         self.path, self._system, self._precision = path, system, precision
 
     def exists(self) -> bool:

@@ -88,6 +88,24 @@ def test_audio_in_other_forms(studio):
             system.verify(enrolment, audio)
 
 
+def test_pythons_usual_slips_give_the_right_score_or_one_line(studio):
+    system, (enrolment, test) = System.load(studio.system), (studio.wav / f"eval000-{n}.wav" for n in (1, 2))
+    assert system.verify(studio.wav.glob(enrolment.name), test) == system.verify(enrolment, test)
+    samples, rate = soundfile.read(test)
+    for call, message in (
+        (lambda: system.verify(enrolment, (samples[None], rate), channel=0), r"needs \(samples,\)"),
+        (lambda: system.speakers("people").enroll("ada", samples, rate), "a pair"),
+        (lambda: system.speakers("people").enroll(7, test), "must be text"),
+        (lambda: system.speakers(test).enroll("ada", test), "is a file"),
+        (lambda: System.train(studio.train, "s", "jfa", relevance=-1), "relevance must be positive$"),
+        (lambda: System.train(studio.train, "s", "sm_pm", pooled_gauss=10**6), "or pass pooled_gauss=8$"),
+    ):
+        with pytest.raises(InputError, match=message):
+            call()
+    soundfile.write("silence.wav", np.zeros(rate), rate)
+    assert "silence.wav has no speech" in sat("verify", studio.system, enrolment, "silence.wav")
+
+
 @pytest.mark.parametrize(
     "stakes,candidates,decisions",
     [
