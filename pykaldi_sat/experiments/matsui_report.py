@@ -85,7 +85,7 @@ class MatsuiReport:
                     marker=marker,
                     label=label,
                 )
-            axes.set_ylim(bottom=0)
+            axes.set_ylim(0, 1.4 * axes.get_ylim()[1])  # leaves room for the legend
         yield "## Figure 1: models remade as sessions accumulate\n\n![EER by case](figure1.png)"
         yield "Case X enrols on one session, A on two, and so on. Tests come from the next session."
         yield table(
