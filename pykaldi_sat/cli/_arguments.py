@@ -5,10 +5,12 @@ An option whose type is a tuple may be repeated.
 """
 
 import inspect
+import logging
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -18,8 +20,11 @@ from pykaldi_sat.groups import Field, flattened, updated
 from pykaldi_sat.kaldi.assignments import read_assignments
 from pykaldi_sat.kaldi.options import Setting, flag, format_value, parse_value, read_option_file
 
+log = logging.getLogger(__name__)
+
 _JOB_IN_NAME = re.compile(r"\.JOB(?=(\.\w+)?($|,))")
 _FROM_SCRIPTS = ("shell_config", "conf_dir")  # the steps' own way to pass these; their --help leaves them out
+_NEARLY_THE_SAME = 0.87  # a letter lost or two swapped, in a name of nine
 _HELP_COLUMNS = 34, 120
 
 
@@ -67,9 +72,19 @@ def _split(words: Sequence[str], options: Mapping[str, Field]) -> tuple[list[Set
         if setting.name == "config" and setting.text:
             filed += read_option_file(Path(setting.text))
         elif setting.name == "shell_config":
-            filed += [own for own in read_assignments(Path(setting.text)).values() if own.name in options]
+            assigned = read_assignments(Path(setting.text))
+            filed += [own for own in assigned.values() if own.name in options]
+            if "shell_config" not in options:  # a command that reads the file itself checks its names
+                _warn_of_slips(assigned, options)
     kept = [own for own in filed + given if own.name in options or own.name not in ("config", "shell_config")]
     return kept, [word for word in front if not word.startswith("--")] + list(words[end + 1 :])
+
+
+def _warn_of_slips(assigned: Mapping[str, Setting], options: Mapping[str, Field]) -> None:
+    """A name that is nearly one of the options is hardly meant for another script."""
+    for name in assigned.keys() - options.keys():
+        for meant in get_close_matches(name, options.keys() - assigned.keys(), 1, _NEARLY_THE_SAME):
+            log.warning("%s sets %s, which this step does not read; is it %s?", assigned[name].where, name, meant)
 
 
 def _joined(words: Sequence[str], options: Mapping[str, Field]) -> list[str]:

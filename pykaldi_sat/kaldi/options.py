@@ -65,6 +65,7 @@ def parse_value(text: str, annotation: Any, where: str) -> Any:
     if annotation is bool:
         require(text.lower() in _BOOLEANS, f"{where} must be true or false, not '{text}'")
         return _BOOLEANS[text.lower()]
+    require(text or annotation is not Path, f"{where} is empty; give a path")
     try:
         value = annotation(text)
     except ValueError:

@@ -59,6 +59,7 @@ def test_a_value_may_be_the_next_word_as_in_the_scripts(switch, value):
         (["enroll-system", "--replace=", "a", "b", "c"], "--replace must be true or false, not ''"),
         (["train-system", "--set=within=", "a", "b"], "within must be true or false, not ''"),
         (["compute-mfcc", "a", "b", "--num-ceps"], "--num-ceps needs a value"),
+        (["train-system", "data", ""], "<system_folder> is empty"),
         (["compute-mfcc", "a"], "expected <wav-rspecifier> <feats-wspecifier>"),
     ],
 )
@@ -91,3 +92,9 @@ def test_a_disk_without_locks_is_named_as_the_cause(monkeypatch):
 
     monkeypatch.setattr("fcntl.flock", flock)
     assert "cannot lock files" in refusal("prepare-protocol", "protocol")
+
+
+def test_a_step_passes_over_other_steps_settings_but_not_a_misspelt_one():
+    Path("conf").write_text("export speker_rank=4\nsession_rank=3\nnum_gauss=8\ninit_iters=2\n")
+    (warning,) = re.findall("WARNING.*", sat("train-jfa", "--shell-config=conf", "ubm", "data", "jfa", status=1))
+    assert warning.endswith("conf sets speker_rank, which this step does not read; is it speaker_rank?")
