@@ -55,6 +55,16 @@ def _log_to_terminal(command: str) -> None:
     log.setLevel(logging.INFO)
 
 
+def _run(command: str, words: list[str]) -> None:
+    if command in ("-h", "--help", "--version"):
+        print(__version__ if command == "--version" else _overview())
+        return
+    require(command in _commands(), "there is no such command; see pykaldi-sat --help")
+    from pykaldi_sat.cli._arguments import call
+
+    call(importlib.import_module(f"{__name__}.{command.replace('-', '_')}"), command, words)
+
+
 def main(argv: list[str] | None = None) -> int:
     # Jobs run side by side, so each takes one thread. This must be said before NumPy loads.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
@@ -63,16 +73,13 @@ def main(argv: list[str] | None = None) -> int:
     if argv is None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that jobs are stopped too
     command, *words = (sys.argv[1:] if argv is None else argv) or [""]
-    if command in ("", "-h", "--help", "--version"):
-        print(__version__ if command == "--version" else _overview(), file=sys.stdout if command else sys.stderr)
-        return 0 if command else 1
+    if not command:
+        print(_overview(), file=sys.stderr)
+        return 1
 
     _log_to_terminal(command)
     try:
-        require(command in _commands(), "there is no such command; see pykaldi-sat --help")
-        from pykaldi_sat.cli._arguments import call
-
-        call(importlib.import_module(f"{__name__}.{command.replace('-', '_')}"), command, words)
+        _run(command, words)
         sys.stdout.flush()
     except BrokenPipeError:  # whoever reads our output, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

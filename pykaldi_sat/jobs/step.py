@@ -2,6 +2,7 @@
 
 import glob
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,6 +20,12 @@ log = logging.getLogger(__name__)
 def from_the_start(jobs: Jobs) -> Jobs:
     """For a step inside another, whose stages are its own."""
     return replace(jobs, stage=0)
+
+
+def _check_writable(folder: Path) -> None:
+    """Before the work, since some steps first write there when it is all done."""
+    place = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    require(place.is_dir() and os.access(place, os.W_OK), f"{place} is not a directory that you can write to; give one")
 
 
 class Step(Launcher):
@@ -49,6 +56,8 @@ class Step(Launcher):
 
     def __enter__(self) -> "Step":
         self._check_apart()
+        for folder in [self._directory, *(path.parent for path in self._outputs)]:
+            _check_writable(folder)
         self._digest = fingerprint(code_fingerprint(), self._name, self._inputs)
         with ExitStack() as held:
             held.enter_context(locked(self._stamp("lock")))

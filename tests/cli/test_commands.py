@@ -98,3 +98,21 @@ def test_a_step_passes_over_other_steps_settings_but_not_a_misspelt_one():
     Path("conf").write_text("export speker_rank=4\nsession_rank=3\nnum_gauss=8\ninit_iters=2\n")
     (warning,) = re.findall("WARNING.*", sat("train-jfa", "--shell-config=conf", "ubm", "data", "jfa", status=1))
     assert warning.endswith("conf sets speker_rank, which this step does not read; is it speaker_rank?")
+
+
+def test_help_ends_quietly_when_its_reader_has_gone():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [sys.executable, "-m", "pykaldi_sat", "--help"], stdout=writer, stderr=subprocess.PIPE, check=False
+    )
+    os.close(writer)
+    assert not done.stderr
+
+
+def test_a_place_that_cannot_take_the_system_is_refused_before_training(lab):
+    Path("notes").write_text("mine")
+    assert "notes is not a directory" in refusal(
+        "train-system", "--system=map", "--set=ubm_gauss=2", lab.train, "notes"
+    )
+    assert not Path("notes.work").exists()
