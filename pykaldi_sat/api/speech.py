@@ -10,13 +10,12 @@ import numpy as np
 
 from pykaldi_sat.api.audio import on_16_bit_scale
 from pykaldi_sat.corpus.features import Outputs, detect_speech, write_features
-from pykaldi_sat.corpus.frames import FeatureSpec, Speech, as_voiced, check_finite
+from pykaldi_sat.corpus.frames import Detector, FeatureSpec, Speech, as_voiced, check_finite
 from pykaldi_sat.corpus.front_ends import check_same, describe, record_beside
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.frontend.silence import digital_silence
-from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.kaldi.data_dir import DataDir, write_speakers
 from pykaldi_sat.kaldi.text import write_json
@@ -28,7 +27,7 @@ Recording = Speech | np.ndarray  # one session; a bare array (frames, dimensions
 THE_MODEL = Path("the model")  # as errors name one that has no directory
 
 
-def analyse(samples: np.ndarray, rate: int, cepstra: Framing | None = None, vad: Vad | None = None) -> Speech:
+def analyse(samples: np.ndarray, rate: int, cepstra: Framing | None = None, vad: Detector | None = None) -> Speech:
     """Mono samples, as floats between -1 and 1 or as int16, to the features and VAD of the papers' systems."""
     if not cepstra or not vad:
         usual = Catalogue().analysis(ComponentSettings(), rate)

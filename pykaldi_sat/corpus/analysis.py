@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_type_hints
 import numpy as np
 
 from pykaldi_sat.corpus.features import detect_speech
-from pykaldi_sat.corpus.frames import Speech
+from pykaldi_sat.corpus.frames import Detector, Speech
 from pykaldi_sat.corpus.front_ends import describe
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.audio import resample
@@ -16,22 +16,31 @@ from pykaldi_sat.frontend.fbank import Fbank
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.lpcc import Lpcc
 from pykaldi_sat.frontend.mfcc import Mfcc
+from pykaldi_sat.frontend.robust import RobustCepstra
+from pykaldi_sat.frontend.spectrum import Spectrum
+from pykaldi_sat.frontend.speech import Sound, SpeechDetection
 from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.kaldi.options import flag, read_option_file
 
 Options = TypeVar("Options")
 
 # Each kind by its name in a system folder. A file of options chooses the first kind that has them all.
-FRONT_ENDS: dict[str, type[Framing]] = {"mfcc": Mfcc, "lpcc": Lpcc, "fbank": Fbank}
-DETECTORS: dict[str, type[Vad]] = {"energy": Vad}
+FRONT_ENDS: dict[str, type[Framing]] = {"mfcc": Mfcc, "lpcc": Lpcc, "fbank": Fbank, "robust": RobustCepstra}
+DETECTORS: dict[str, type[Detector]] = {"energy": Vad, "speech": SpeechDetection}
 
 
 @dataclass(frozen=True)
 class Analysis:
     cepstra: Framing | None  # None if the features were made elsewhere, in a way that we cannot repeat
-    vad: Vad
+    vad: Detector
     is_supplied: bool = False  # training read features or a VAD made elsewhere, so other data must bring them too
     vector_table: str = ""  # the component takes ready vectors from this table of a data directory, and no features
+
+    @property
+    def rate(self) -> int:
+        """In Hz, of a component that hears audio."""
+        assert self.cepstra
+        return round(self.cepstra.sample_frequency)
 
     def to_json(self) -> dict[str, Any]:
         cepstra = self.cepstra and _tagged(self.cepstra, FRONT_ENDS)
@@ -50,7 +59,7 @@ def analyse(
     signal: np.ndarray, rate: int, analyses: Mapping[str, Analysis], where: str, seed: int = 0
 ) -> dict[str, Speech]:
     """What each of the `analyses` makes of mono samples on the 16-bit scale. `where` names the audio in errors."""
-    speeches, resampled = {}, {rate: signal}
+    speeches, resampled, sounds = {}, {rate: signal}, dict[Spectrum, Sound]()
     for name, analysis in analyses.items():
         cepstra = analysis.cepstra
         require(
@@ -60,15 +69,16 @@ def analyse(
         )
         require(cepstra, f"{where}: the system was trained on features made elsewhere; give such features, not audio")
         assert cepstra
-        wanted = round(cepstra.sample_frequency)
+        wanted, spectrum = analysis.rate, Spectrum.of(cepstra)
         if wanted not in resampled:
             require(
                 rate > wanted or cepstra.allow_upsample,
                 f"{where} is sampled at {rate} Hz, and the system needs {wanted} or more; train one on such audio",
             )
             resampled[wanted] = resample(signal, rate, wanted)
-        features, voiced = detect_speech(resampled[wanted], cepstra, analysis.vad, seed)
-        speeches[name] = Speech(features, voiced, describe(cepstra), analysis.vad)
+        sound = sounds.setdefault(spectrum, Sound(resampled[wanted], spectrum))
+        features, voiced = detect_speech(sound.samples, cepstra, analysis.vad, seed, sound)
+        speeches[name] = Speech(features, voiced, describe(cepstra), analysis.vad, sound=sound)
     return speeches
 
 

@@ -14,11 +14,11 @@ from typing import Annotated
 from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.features import AudioOptions, Outputs, compute_features, compute_vad
+from pykaldi_sat.corpus.frames import Detector
 from pykaldi_sat.corpus.front_ends import cepstra_of, describe, front_end_of, record_beside
 from pykaldi_sat.corpus.vectors import VectorReader, vector_table_of
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.framing import Framing
-from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.jobs.shards import Shard, merge_parts
 from pykaldi_sat.jobs.step import Step
@@ -41,7 +41,14 @@ class Keeping:
 
 
 def make_features(
-    data: Path, log_dir: Path, directory: Path, cepstra: Framing, vad: Vad, keeping: Keeping, compress: bool, jobs: Jobs
+    data: Path,
+    log_dir: Path,
+    directory: Path,
+    cepstra: Framing,
+    vad: Detector,
+    keeping: Keeping,
+    compress: bool,
+    jobs: Jobs,
 ) -> None:
     """Writes archives into `directory` and their tables into `data`. Tables made elsewhere go to `data/.backup`."""
     require(data.is_dir(), f"{data} does not exist; give a Kaldi data directory")
@@ -155,7 +162,7 @@ def _compute(
     directory: Path,
     stems: dict[str, str],
     cepstra: Framing,
-    vad: Vad,
+    vad: Detector,
     compress: bool,
     shard: Shard,
 ) -> None:

@@ -12,14 +12,16 @@ from typing import Annotated
 
 import numpy as np
 
-from pykaldi_sat.corpus.frames import as_voiced, check_finite
+from pykaldi_sat.corpus.frames import Detector, as_voiced, check_finite
 from pykaldi_sat.corpus.front_ends import describe, record_beside
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.audio import AudioInfo, audio_info, decode_audio, resample
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.processing import Processing
+from pykaldi_sat.frontend.robust import RobustCepstra
 from pykaldi_sat.frontend.silence import digital_silence
-from pykaldi_sat.frontend.vad import Vad
+from pykaldi_sat.frontend.spectrum import Spectrum
+from pykaldi_sat.frontend.speech import Sound, SpeechDetection
 from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir, Segment, read_segments
 from pykaldi_sat.kaldi.encoding import Decoder, Encoder
@@ -86,16 +88,28 @@ def recording_info(entry: str, where: str) -> AudioInfo:
     return AudioInfo(rate, samples.shape[1], len(samples))
 
 
-def detect_speech(signal: np.ndarray, cepstra: Framing, vad: Vad, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Features, and whether each frame is voiced. Audio shorter than a frame gives one that is not."""
+def detect_speech(
+    signal: np.ndarray, cepstra: Framing, vad: Detector, seed: int = 0, sound: Sound | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Features, and whether each frame is voiced. Audio shorter than a frame gives one that is not.
+
+    `sound` is that of the signal, if other front ends share it.
+    """
     if not cepstra.num_frames(len(signal)):  # Kaldi allows no empty utterance, and dropping it would lose its trials
         return cepstra.compute(np.zeros(cepstra.length + cepstra.shift))[0][:1], np.zeros(1, bool)
-    features, energies = cepstra.compute(signal, seed)
+    sound = sound or Sound(signal, Spectrum.of(cepstra))
+    if isinstance(cepstra, RobustCepstra):
+        require(isinstance(vad, SpeechDetection), "cepstra that ignore gain have no energy for Kaldi's VAD; use speech")
+        features = cepstra.of(sound)
+    else:
+        features, energies = cepstra.compute(signal, seed)
+    if isinstance(vad, SpeechDetection):
+        return features, vad.speech_in(sound) & ~digital_silence(features)
     return features, vad.voiced(energies, digital_silence(features))
 
 
 def compute_features(
-    wav: str, features: str, audio: AudioOptions, cepstra: Framing, vad: Vad, outputs: Outputs, shard: Shard
+    wav: str, features: str, audio: AudioOptions, cepstra: Framing, vad: Detector, outputs: Outputs, shard: Shard
 ) -> None:
     source = Rspecifier.parse(wav)
     require(source.is_script, f"audio is read from scp:wav.scp, not from '{wav}'")
@@ -176,12 +190,12 @@ def _at_rate(signal: np.ndarray, rate: int, cepstra: Framing, where: str) -> np.
     return resample(signal, rate, wanted)
 
 
-def voiced_by_energy(features: np.ndarray, vad: Vad) -> np.ndarray:
+def voiced_by_energy(features: np.ndarray, vad: Detector) -> np.ndarray:
     """(T,) from features (T, D) whose first column is the log energy."""
     return vad.voiced(features[:, :1].ravel(), digital_silence(features))
 
 
-def compute_vad(features: str, vad: Vad, outputs: Outputs, shard: Shard) -> None:
+def compute_vad(features: str, vad: Detector, outputs: Outputs, shard: Shard) -> None:
     own = islice(read_features(features), shard.job - 1, None, shard.num_jobs)
     write_features(((key, values, voiced_by_energy(values, vad)) for key, values in own), None, outputs)
 

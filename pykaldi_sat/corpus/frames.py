@@ -11,6 +11,7 @@ from pykaldi_sat.corpus.front_ends import FrontEnd, check_same, front_end_of
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.frontend.processing import Processing
 from pykaldi_sat.frontend.silence import digital_silence
+from pykaldi_sat.frontend.speech import Sound, SpeechDetection
 from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.encoding import Decoder
@@ -18,6 +19,7 @@ from pykaldi_sat.kaldi.tables import Script
 
 log = logging.getLogger(__name__)
 
+Detector = Vad | SpeechDetection
 Segmenter = Callable[[str, np.ndarray, np.ndarray], np.ndarray]  # key, raw features, voiced: a label for each frame
 
 
@@ -28,8 +30,9 @@ class Speech:
     features: np.ndarray  # (T, D)
     voiced: np.ndarray  # (T,)
     front_end: FrontEnd | None = None  # how the features were made, if that is known
-    vad: Vad | None = None  # the same for `voiced`
+    vad: Detector | None = None  # the same for `voiced`
     segments: np.ndarray | None = None  # (T,) each frame's within-session segment, if given from outside
+    sound: Sound | None = None  # the audio, if the features were made of it just now
 
 
 @dataclass(frozen=True)

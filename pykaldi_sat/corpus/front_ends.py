@@ -10,6 +10,7 @@ from pykaldi_sat.frontend.fbank import Fbank
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.lpcc import Lpcc
 from pykaldi_sat.frontend.mfcc import Mfcc
+from pykaldi_sat.frontend.robust import RobustCepstra
 from pykaldi_sat.kaldi.options import flag, format_value, read_option_file
 from pykaldi_sat.kaldi.specifiers import files_named_by, files_named_in
 from pykaldi_sat.kaldi.text import read_json, read_lines
@@ -36,7 +37,7 @@ def describe(cepstra: Framing) -> FrontEnd:
 
 def cepstra_of(front_end: FrontEnd, where: object) -> Framing:
     """What computes the features that `describe` or `front_end_of` recorded, from audio of their rate or higher."""
-    kind = {"mfcc": Mfcc, "lpcc": Lpcc, "fbank": Fbank}[front_end["feature_type"]]
+    kind = {"mfcc": Mfcc, "lpcc": Lpcc, "robustcepstra": RobustCepstra, "fbank": Fbank}[front_end["feature_type"]]
     known = get_type_hints(kind)
     for name, value in front_end.items():
         require(

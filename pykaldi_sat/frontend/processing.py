@@ -10,6 +10,7 @@ from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.silence import digital_silence
 
 _BLOCK = 12  # frames
+_LEAST_VARIANCE = np.float32(1e-6)
 _RUNNING_SUM = np.tri(_BLOCK, dtype=np.float32)
 
 
@@ -21,6 +22,7 @@ class Processing:
     delta_window: Annotated[int, "frames on each side"] = 3
     cmn_window: Annotated[int, "frames in the centred window of mean normalisation; 0 for none"] = 300
     voiced_cmn: Annotated[bool, "then subtract the mean of the utterance's voiced frames"] = False
+    voiced_cvn: Annotated[bool, "then divide each dimension by its deviation over those frames"] = False
 
     def __post_init__(self) -> None:
         require(0 <= self.delta_order <= 5, "--delta-order must lie between 0 and 5")
@@ -57,6 +59,8 @@ class Processing:
         features = features.compress(voiced, axis=0)
         if self.voiced_cmn:
             features[:, :dimension] -= _mean(features[:, :dimension])
+        if self.voiced_cvn:
+            features /= np.sqrt(_mean(np.square(features - _mean(features))) + _LEAST_VARIANCE)
         return features
 
     def _with_deltas(self, features: np.ndarray) -> np.ndarray:

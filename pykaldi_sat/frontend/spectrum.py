@@ -1,6 +1,7 @@
 """Power spectra of frames: what speech detection and our own front ends share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cache
 
 import numpy as np
 
@@ -9,6 +10,13 @@ from pykaldi_sat.frontend.framing import Framing, floored_log
 
 @dataclass(frozen=True)
 class Spectrum(Framing):
+    @staticmethod
+    @cache
+    def of(framing: Framing) -> "Spectrum":
+        """With the frames of another front end. Those that frame alike get the same one, and can share its spectra."""
+        names = {field.name for field in fields(Framing)} - {"allow_downsample", "allow_upsample", "dither"}
+        return Spectrum(**{name: getattr(framing, name) for name in names})
+
     @property
     def fft_size(self) -> int:
         return 1 << (self.length - 1).bit_length()
@@ -29,8 +37,17 @@ class Spectrum(Framing):
             energies[rows], start = own, rows.stop
         return power, floored_log(energies)
 
-    def mel_filters(self, count: int, low: float, high: float) -> np.ndarray:
-        """(bins, count): triangles that are evenly spaced in mels from `low` to `high` Hz."""
-        edges, width = np.linspace(np.log1p(low / 700), np.log1p(high / 700), count + 2, retstep=True)
-        distances = abs(np.log1p(self.frequencies / 700)[:, None] - edges[1:-1])
-        return np.maximum(0, 1 - distances / width).astype(np.float32)
+
+@dataclass(frozen=True)
+class FilterBank:
+    weights: np.ndarray  # (bins, bands)
+    centres: np.ndarray  # (bands,) in Hz
+
+
+@cache
+def filter_bank(spectrum: Spectrum, count: int, low: float, high: float, corner: float = 700) -> FilterBank:
+    """Triangles from `low` to `high` Hz, evenly spaced below the `corner` and in octaves above it. Mels have 700."""
+    edges, width = np.linspace(np.log1p(low / corner), np.log1p(high / corner), count + 2, retstep=True)
+    distances = abs(np.log1p(spectrum.frequencies / corner)[:, None] - edges[1:-1])
+    centres = corner * np.expm1(edges[1:-1])
+    return FilterBank(np.maximum(0, 1 - distances / width).astype(np.float32), centres.astype(np.float32))

@@ -9,11 +9,13 @@ Shapes: T frames of 10 ms, B bands.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pykaldi_sat.frontend.spectrum import Spectrum
+from pykaldi_sat.errors import require
+from pykaldi_sat.frontend.spectrum import Spectrum, filter_bank
 
 _BANDS, _LOW, _HIGH = 16, 150, 3800  # the telephone's band is in every recording
 _BLOCK, _STEADY_BLOCKS = 10, 15  # what lasts 1.5 s is background
@@ -22,57 +24,78 @@ _RANGE = 10**-4.0  # of the power of loud speech
 _LEAKAGE = 10**-4.5  # of a frame's power: what the window spreads from a tone into other bands
 _PHONE, _CHANGE = 6, 4.0  # speech changes its shape within this many frames, by more than this many dB
 _LEAST_CHANGES, _CHANGE_REACH = 2, 150  # frames
-_HANGOVER = 3  # frames on each side, for weak consonants
 
 
 @dataclass(frozen=True)
-class Speech:
-    frames: np.ndarray  # (T,) booleans
-    snr: float  # dB of the speech above its background
+class Sound:
+    """Mono samples, with what speech detection and the front ends share. Each is computed once, when first needed."""
 
-
-@dataclass(frozen=True)
-class SpeechDetector:
+    samples: np.ndarray
     spectrum: Spectrum
 
-    def detect(self, power: np.ndarray) -> Speech:
-        """Finds the speech in power spectra (T, bins) that `spectrum` computed."""
-        bands = power @ self._filters
-        speech, sounding = np.zeros(len(power), bool), _sounding(bands.sum(axis=1))
-        if sounding.sum() < _BLOCK:
-            return Speech(speech, 0.0)
-        bands = _smoothed(bands[sounding])
-        background = _background(bands) + _LEAKAGE * bands.sum(axis=1, keepdims=True)
-        rises = np.count_nonzero(bands > _RISE * background, axis=1)
-        changing = _changing(bands + background, rises > _RISEN_BANDS + 1)  # a tone fills too few bands
-        found = (rises >= _RISEN_BANDS) & (_neighbours(changing, _CHANGE_REACH) >= _LEAST_CHANGES)
-        if not found.any():
-            return Speech(speech, 0.0)
-        level = np.maximum(bands - background, 0) @ self._deemphasis
-        found &= level >= _RANGE * np.quantile(level[found], 0.9)
-        speech[sounding] = _neighbours(found, _HANGOVER) > 0
-        return Speech(speech, float(10 * np.log10(level[found].mean() / (background[found] @ self._deemphasis).mean())))
+    @cached_property
+    def power(self) -> np.ndarray:
+        """(T, bins)"""
+        return self.spectrum.compute(self.samples)[0]
 
     @cached_property
-    def _filters(self) -> np.ndarray:
-        return self.spectrum.mel_filters(_BANDS, _LOW, min(_HIGH, self.spectrum.sample_frequency / 2))
+    def speech(self) -> np.ndarray:
+        """(T,) booleans, without any hangover."""
+        bank = filter_bank(self.spectrum, _BANDS, _LOW, min(_HIGH, self.spectrum.sample_frequency / 2))
+        # The weights undo most of the pre-emphasis, which would favour hiss over vowels.
+        return _speech_in(self.power @ bank.weights, 1 / (1 + (bank.centres / 1000) ** 2))
 
-    @cached_property
-    def _deemphasis(self) -> np.ndarray:
-        """(B,) weights that undo most of the pre-emphasis, which would favour hiss over vowels."""
-        centres = self.spectrum.frequencies @ self._filters / self._filters.sum(axis=0)
-        return (1 / (1 + (centres / 1000) ** 2)).astype(np.float32)
+
+@dataclass(frozen=True)
+class SpeechDetection:
+    speech_hangover: Annotated[int, "frames on each side of speech that count too, for its weak consonants"] = 3
+
+    def __post_init__(self) -> None:
+        require(0 <= self.speech_hangover <= 1000, "--speech-hangover must lie between 0 and 1000")
+
+    def speech_in(self, sound: Sound) -> np.ndarray:
+        """(T,) booleans"""
+        return neighbours(sound.speech, self.speech_hangover) > 0
+
+    def voiced(self, log_energies: np.ndarray, silent: np.ndarray) -> np.ndarray:
+        """For features without their audio: (T,) booleans from the energy alone. `silent` marks digital silence."""
+        found = np.zeros(len(silent), bool)
+        if (~silent).sum() >= _BLOCK:
+            own = log_energies[~silent].astype(np.float64)
+            energies = _smoothed(np.exp(np.maximum(own - own.max(), -100))[:, None])
+            found[~silent] = _loud(energies[:, 0], energies[:, 0] > _RISE * _background(energies)[:, 0])
+        return (neighbours(found, self.speech_hangover) > 0) & ~silent
 
 
 def detect_speech(samples: np.ndarray, rate: float) -> np.ndarray:
     """(N,) samples at `rate` Hz to (T,) booleans, one for each of Kaldi's frames of 25 ms every 10 ms."""
-    spectrum = Spectrum(rate)
-    return SpeechDetector(spectrum).detect(spectrum.compute(samples)[0]).frames
+    return SpeechDetection().speech_in(Sound(samples, Spectrum(rate)))
 
 
-def _sounding(energies: np.ndarray) -> np.ndarray:
-    """(T,) false for digital silence, and for the frames that overlap it."""
-    return _neighbours(energies <= 1e-12 * energies.max(initial=0), 2) == 0
+def neighbours(marked: np.ndarray, reach: int) -> np.ndarray:
+    """(T,) how many frames within `reach` of each are marked."""
+    totals = np.concatenate([np.zeros(reach + 1, bool), marked, np.zeros(reach, bool)]).cumsum()
+    return totals[2 * reach + 1 :] - totals[: len(marked)]
+
+
+def _speech_in(bands: np.ndarray, loudness: np.ndarray) -> np.ndarray:
+    """Powers (T, B) to (T,) booleans. `loudness` (B,) weighs the bands."""
+    speech, energies = np.zeros(len(bands), bool), bands.sum(axis=1)
+    sounding = neighbours(energies <= 1e-12 * energies.max(initial=0), 2) == 0  # nor overlapping digital silence
+    if sounding.sum() >= _BLOCK:
+        bands = _smoothed(bands[sounding])
+        background = _background(bands) + _LEAKAGE * bands.sum(axis=1, keepdims=True)
+        rises = np.count_nonzero(bands > _RISE * background, axis=1)
+        changing = _changing(bands + background, rises > _RISEN_BANDS + 1)  # a tone fills too few bands
+        found = (rises >= _RISEN_BANDS) & (neighbours(changing, _CHANGE_REACH) >= _LEAST_CHANGES)
+        speech[sounding] = _loud(np.maximum(bands - background, 0) @ loudness, found)
+    return speech
+
+
+def _loud(levels: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Those of the `found` frames (T,) that are not far below the loudest tenth of them."""
+    own = np.sort(levels[found])
+    return found & (levels >= _RANGE * own[9 * len(own) // 10]) if len(own) else found
 
 
 def _background(bands: np.ndarray) -> np.ndarray:
@@ -87,14 +110,8 @@ def _background(bands: np.ndarray) -> np.ndarray:
 def _changing(bands: np.ndarray, risen: np.ndarray) -> np.ndarray:
     """(T,) whether a sound goes on for the length of a phone around the frame, and ends with another shape."""
     steps = 10 * np.log10(bands[_PHONE:] / bands[:-_PHONE])
-    lasting = _neighbours(~risen, _PHONE // 2 + 2) == 0
+    lasting = neighbours(~risen, _PHONE // 2 + 2) == 0
     return lasting & np.pad(steps.std(axis=1) > _CHANGE, _PHONE // 2)
-
-
-def _neighbours(marked: np.ndarray, reach: int) -> np.ndarray:
-    """(T,) how many frames within `reach` of each are marked."""
-    totals = np.pad(marked, (reach + 1, reach)).cumsum()
-    return totals[2 * reach + 1 :] - totals[: len(marked)]
 
 
 def _smoothed(values: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ def train_fusion(scores: np.ndarray, is_target: np.ndarray, frames: np.ndarray |
     design = ((sides[0] @ left)[:, :, None] * (sides[1] @ right)[:, None]).reshape(len(scores), -1)
     shares = np.where(is_target, prior / is_target.sum(), (1 - prior) / (~is_target).sum())
     ridge = _RIDGE / min(is_target.sum(), (~is_target).sum())
-    weights = _logistic_regression(design, is_target, shares, np.log(prior / (1 - prior)), ridge)
+    weights = logistic_regression(design, is_target, shares, np.log(prior / (1 - prior)), ridge)
     return Fusion(left @ weights.reshape(len(left), -1) @ right.T, frame_range)
 
 
@@ -64,10 +64,13 @@ def _standardiser(columns: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _logistic_regression(
-    design: np.ndarray, labels: np.ndarray, shares: np.ndarray, offset: float, ridge: float
+def logistic_regression(
+    design: np.ndarray, labels: np.ndarray, shares: np.ndarray, offset: float, ridge: float | np.ndarray
 ) -> np.ndarray:
-    """Newton's method, halving any step that does not help."""
+    """The weights (K,) of a `design` (N, K), by Newton's method, halving any step that does not help.
+
+    `shares` (N,) weigh the `labels`, `offset` is added to every logit, and `ridge` is one penalty, or each weight's.
+    """
     signs = np.where(labels, 1.0, -1.0)
 
     def losses(weights: np.ndarray) -> tuple[np.ndarray, float]:

@@ -38,6 +38,11 @@ class FusionSettings:
 
     components: Annotated[str, "the systems to fuse; the first one's speech gives the durations"] = ""
     calibration: FusionTraining = FusionTraining()
+    qualities: Annotated[bool, "let the weights follow what each side shows of its channel"] = True
+    shared_channels: Annotated[int, "simulated channels that each group of held-out speakers passes through"] = 6
+
+    def __post_init__(self) -> None:
+        require(self.shared_channels >= 0, "--shared-channels cannot be negative")
 
 
 def default_settings() -> dict[str, Any]:

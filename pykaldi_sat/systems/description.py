@@ -4,17 +4,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
-
 from pykaldi_sat.groups import flattened
 from pykaldi_sat.kaldi.options import format_value
-from pykaldi_sat.scoring.calibration import Fusion
+from pykaldi_sat.scoring.conditions import Calibration
 from pykaldi_sat.store.speakers import SpeakersFolder
 from pykaldi_sat.store.system_folder import system_checksum
 from pykaldi_sat.systems.definitions import Catalogue, default_settings
 from pykaldi_sat.systems.folder import load_system
-
-_FRAMES_A_SECOND = 100
+from pykaldi_sat.systems.qualities import DISTANCES, NAMES
 
 
 def describe_system(folder: Path) -> Iterator[str]:
@@ -33,7 +30,7 @@ def describe_system(folder: Path) -> Iterator[str]:
             _listed({"members": len(part.cohort), **vars(part.cohort.settings)}) if part.cohort else "none"
         )
     if system.calibration:
-        yield from _describe_fusion(system.calibration, list(system.components))
+        yield from _describe_calibration(system.calibration, list(system.components))
     else:
         yield "not calibrated: its scores rank speakers, and give no decision"
 
@@ -60,12 +57,15 @@ def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]
             yield f"{name + '=' + (repr(text) if ' ' in text else text):<32} # {get_args(annotation)[1]}"
 
 
-def _describe_fusion(fusion: Fusion, components: list[str]) -> Iterator[str]:
-    yield "calibrated: its scores are log likelihood ratios. Fusion weights, by seconds of speech:"
-    for frames in np.unique(fusion.frame_range, axis=0):
-        weights = dict(zip(["offset", *components], fusion.weights_at(frames[None])[0].round(3), strict=True))
-        lengths = "enrolment {:.1f} s, test {:.1f} s".format(*frames / _FRAMES_A_SECOND)
-        yield f"  {lengths if fusion.uses_durations else 'any'}: {_listed(weights)}"
+def _describe_calibration(calibration: Calibration, components: list[str]) -> Iterator[str]:
+    yield "calibrated: its scores are log likelihood ratios. Fusion weights:"
+    names, weights = ["offset", *components], calibration.weights.round(2)
+    yield f"  in a typical trial: {_listed(dict(zip(names, weights[:, 0], strict=True)))}"
+    yield "  and what one deviation more of each condition adds to them:"
+    conditions = [f"{side} {name}" for side in ("lower", "higher") for name in NAMES] + [*DISTANCES]
+    for condition, own in zip(conditions, weights.T[1:], strict=True):
+        if own.any():
+            yield f"    {condition}: {_listed(dict(zip(names, own, strict=True)))}"
 
 
 def _listed(values: Mapping[str, Any]) -> str:

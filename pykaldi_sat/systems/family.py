@@ -12,6 +12,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 
 from pykaldi_sat.corpus.analysis import Analysis
+from pykaldi_sat.corpus.augmentation import Sources
 from pykaldi_sat.corpus.frames import FeatureSpec, Speech
 from pykaldi_sat.corpus.survey import Survey
 from pykaldi_sat.errors import require
@@ -53,6 +54,8 @@ class ComponentSettings:
     front_end: Annotated[str, "conf/NAME.conf"] = "mfcc"
     vad: Annotated[str, "conf/NAME.conf"] = "vad"
     given_features: Annotated[bool, "use a data directory's feats.scp and vad.scp even if it has audio"] = True
+    copies: Annotated[int, "train on this many simulated copies of each session too"] = 0
+    sources: Sources = Sources()
     per: Annotated[Per, "what the second key of a trial names"] = "utterance"
     normalisation: Normalisation = Normalisation()
     cohort_seconds: Annotated[float, "of speech in a cohort member"] = 10.0
@@ -62,6 +65,7 @@ class ComponentSettings:
 
     def __post_init__(self) -> None:
         require(1 <= self.cohort_pieces <= self.cohort_size, "--cohort-pieces must lie between 1 and --cohort-size")
+        require(self.copies >= 0, "--copies cannot be negative")
 
     @property
     def data_boundaries(self) -> str | None:
@@ -79,7 +83,7 @@ class ComponentSettings:
 
     def recorded(self) -> dict[str, Any]:
         """As system.json keeps them: without any path."""
-        return values_of(self)
+        return {name: own.name if isinstance(own, Path) else own for name, own in values_of(self).items()}
 
     def needs(self, background: Survey) -> Iterator[Need]:
         """What training asks of the background data. Each family adds its own."""

@@ -1,13 +1,16 @@
 """A system in its folder: system.json, a directory for each component, and the calibration."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.groups import updated, values_of
+from pykaldi_sat.scoring.conditions import Calibration
 from pykaldi_sat.store.precision import Precision
 from pykaldi_sat.store.roster import Enrolled
 from pykaldi_sat.store.speakers import Models, Side, SpeakersFolder
@@ -15,10 +18,10 @@ from pykaldi_sat.store.system_folder import MANIFEST, read_manifest, system_chec
 from pykaldi_sat.systems.cohort import Cohort
 from pykaldi_sat.systems.definitions import FAMILIES, Definition, family_of
 from pykaldi_sat.systems.family import ComponentSettings
-from pykaldi_sat.systems.score_fusion import read_fusion, write_fusion
+from pykaldi_sat.systems.qualities import Profiler
 from pykaldi_sat.systems.system import Component, System
 
-_COHORT, _CALIBRATION = "cohort.npz", "final.fusion"
+_COHORT, _CALIBRATION = "cohort.npz", "calibration.npz"
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def save_system(folder: Path, system: System, definition: Definition, trained_on
         {"name": name, "family": family_of(own), "settings": own.recorded(), **system.analyses[name].to_json()}
         for name, own in definition.components.items()
     ]
-    calibration = definition.fusion and values_of(definition.fusion.calibration)
+    calibration = system.profiler and {"settings": values_of(definition.fusion), "profiler": asdict(system.profiler)}
     content = {"name": definition.name, "trained_on": trained_on, "components": components, "calibration": calibration}
     with writing_system(folder, content) as draft:
         for name, part in system.components.items():
@@ -62,7 +65,7 @@ def save_system(folder: Path, system: System, definition: Definition, trained_on
             if part.cohort:
                 part.cohort.save(draft / name / _COHORT, definition.components[name].compress_cohort)
         if system.calibration:
-            write_fusion(draft / _CALIBRATION, system.calibration)
+            np.savez(draft / _CALIBRATION, **vars(system.calibration))
 
 
 def load_system(folder: Path) -> StoredSystem:
@@ -72,12 +75,12 @@ def load_system(folder: Path) -> StoredSystem:
         entries = {entry["name"]: entry for entry in manifest["components"]}
         settings = {name: _settings(entry, folder) for name, entry in entries.items()}
         analyses = {name: Analysis.from_json(entry) for name, entry in entries.items()}
-        is_calibrated = bool(manifest["calibration"])
+        profiler = manifest["calibration"] and Profiler(**manifest["calibration"]["profiler"])
     except (KeyError, TypeError):
         raise InputError(f"{folder / MANIFEST} is damaged or of a later release; copy it again, or upgrade") from None
     components = {name: _component(folder / name, own) for name, own in settings.items()}
-    calibration = read_fusion(folder / _CALIBRATION) if is_calibrated else None
-    return StoredSystem(folder, manifest, settings, System(components, analyses, calibration))
+    calibration = Calibration(**np.load(folder / _CALIBRATION)) if profiler else None
+    return StoredSystem(folder, manifest, settings, System(components, analyses, profiler, calibration))
 
 
 def _settings(entry: Mapping[str, Any], folder: Path) -> ComponentSettings:

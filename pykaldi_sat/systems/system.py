@@ -13,13 +13,15 @@ from pykaldi_sat.corpus.analysis import Analysis, analyse
 from pykaldi_sat.corpus.frames import Speech
 from pykaldi_sat.corpus.speech_reader import content_digest, read_speech
 from pykaldi_sat.errors import require
+from pykaldi_sat.frontend import profiles
 from pykaldi_sat.jobs.shards import batched
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
-from pykaldi_sat.scoring.calibration import Fusion
+from pykaldi_sat.scoring.conditions import Calibration
 from pykaldi_sat.store.roster import Enrolled
 from pykaldi_sat.store.speakers import Models, Recording, Side
 from pykaldi_sat.systems.cohort import Cohort
 from pykaldi_sat.systems.family import Scorer
+from pykaldi_sat.systems.qualities import PROFILE, Profiler, as_trials
 from pykaldi_sat.systems.sides import as_sides, frames_in, sessions_of
 
 NEUTRAL_SCORE = 0.0  # of a trial with no speech on one side: no evidence either way
@@ -45,7 +47,8 @@ class System:
 
     components: Mapping[str, Component]
     analyses: Mapping[str, Analysis] = field(default_factory=dict)  # of each component; needed only to hear audio
-    calibration: Fusion | None = None
+    profiler: Profiler | None = None  # measures what a calibration needs of each side
+    calibration: Calibration | None = None
 
     # --- From speech to recordings
 
@@ -61,7 +64,10 @@ class System:
                 part.scorer.statistics([own[name] for _, own in batch]) for name, part in self.components.items()
             ]
             for item, *arrays in zip(batch, *columns, strict=True):
-                yield Recording(item[0], frames(item), dict(zip(self.components, arrays, strict=True)))
+                kept = dict(zip(self.components, arrays, strict=True))
+                if self.profiler:
+                    kept[PROFILE] = self.profiler.of_recording(item[1][next(iter(self.components))])
+                yield Recording(item[0], frames(item), kept)
 
     def hear_audio(self, signals: Iterable[tuple[np.ndarray, int, str]]) -> Iterator[Recording]:
         """Takes mono samples on the 16-bit scale, their rate, and a name for errors."""
@@ -83,7 +89,7 @@ class System:
     def model_type(self) -> np.dtype:
         """The record of one speaker: for each component, its row and its moments against the cohort."""
         parts = [(name, [("row", "<f4", (own.scorer.width,)), ("moments", "<f4", (2,))]) for name, own in self._parts]
-        return np.dtype(parts)
+        return np.dtype([*parts, (PROFILE, "<f4", profiles.SHAPE)] if self.profiler else parts)
 
     @property
     def _parts(self) -> Iterable[tuple[str, Component]]:
@@ -95,7 +101,10 @@ class System:
         batches = (
             [{name: part.scorer.models(sessions_of(name, spoken)) for name, part in self._parts}] if spoken else []
         )
-        return self.models_from(batches, roster)
+        models = self.models_from(batches, roster)
+        if self.profiler:
+            models.table[PROFILE][[bool(side) for side in speakers]] = self.profiler.of_sides(spoken)
+        return models
 
     def models_from(self, batches: Iterable[Mapping[str, np.ndarray]], roster: Sequence[Enrolled]) -> Models:
         """Each batch holds every component's models of the next speakers in the `roster` who have speech."""
@@ -129,7 +138,7 @@ class System:
             for number, name in enumerate(self.components):
                 raw[number][spoken], normalised[number][spoken] = self._component_scores(name, speakers, sides)
             scores = normalised[:, *spoken]
-            final[spoken] = self._calibrated(scores, model_frames[rows], test_frames[columns])
+            final[spoken] = self._calibrated(scores, speakers, sides)
         require(np.isfinite(final).all(), "some scores are not finite; check the scale of the features")
         return Scores(final, normalised, raw)
 
@@ -141,10 +150,9 @@ class System:
             return raw, raw
         return raw, part.cohort.normalised(part.scorer, raw, own["moments"], models.roster, tests)
 
-    def _calibrated(self, scores: np.ndarray, model_frames: np.ndarray, test_frames: np.ndarray) -> np.ndarray:
-        if not self.calibration:
+    def _calibrated(self, scores: np.ndarray, models: Models, tests: Sequence[Side]) -> np.ndarray:
+        if not (self.calibration and self.profiler):
             return scores[0]
-        frames = np.stack(np.broadcast_arrays(model_frames[:, None], test_frames), axis=-1)
-        return self.calibration.apply(scores.reshape(len(scores), -1).T, frames.reshape(-1, 2)).reshape(
-            scores.shape[1:]
-        )
+        pairs = np.indices(scores.shape[1:]).reshape(2, -1)
+        trials = as_trials(scores, models.table[PROFILE], self.profiler.of_sides(tests), *pairs)
+        return self.calibration.apply(trials).reshape(scores.shape[1:])

@@ -1,6 +1,8 @@
 """Training a system: each component's features, models and cohort, and then the calibration."""
 
 import logging
+import random
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,29 +12,43 @@ from typing import Annotated, Any
 import numpy as np
 
 from pykaldi_sat.corpus.analysis import Analysis
+from pykaldi_sat.corpus.augmentation import Sources
 from pykaldi_sat.corpus.copies import copy_data, cut_sessions
 from pykaldi_sat.corpus.feature_tables import analysis_of, with_features
 from pykaldi_sat.corpus.frames import VadReader
 from pykaldi_sat.corpus.front_ends import frame_seconds
 from pykaldi_sat.corpus.rates import working_rate
+from pykaldi_sat.corpus.simulated_features import simulated_utterances, write_simulated_features
 from pykaldi_sat.corpus.survey import Survey
 from pykaldi_sat.errors import require
 from pykaldi_sat.jobs.fingerprint import fingerprint
 from pykaldi_sat.jobs.launcher import Jobs, Launcher
 from pykaldi_sat.jobs.step import Step, from_the_start
 from pykaldi_sat.kaldi.data_dir import DataDir
-from pykaldi_sat.scoring.calibration import Fusion, train_fusion
 from pykaldi_sat.store.system_folder import MANIFEST, is_whole
 from pykaldi_sat.systems.cohort import Cohort
-from pykaldi_sat.systems.definitions import FAMILIES, Catalogue, Definition, family_of, in_terms_of_settings
+from pykaldi_sat.systems.definitions import (
+    FAMILIES,
+    Catalogue,
+    Definition,
+    FusionSettings,
+    family_of,
+    in_terms_of_settings,
+)
 from pykaldi_sat.systems.family import Background, ComponentSettings
+from pykaldi_sat.systems.fold_sides import hear_audio, hear_tables
 from pykaldi_sat.systems.folder import save_system
-from pykaldi_sat.systems.folds import deal_folds, score_fold
+from pykaldi_sat.systems.folds import calibrate, deal_folds, in_groups, score_fold
 from pykaldi_sat.systems.needs import first_lack, needs_of
-from pykaldi_sat.systems.score_fusion import FusionTraining
+from pykaldi_sat.systems.qualities import Profiler, Source
 from pykaldi_sat.systems.system import Component, System
 
 log = logging.getLogger(__name__)
+
+_WITHOUT_AUDIO = (
+    "%s has no wav.scp, so %s trains on its features alone, without its own front ends, its speech detection or"
+    " simulated channels. It will err more, and be unsure where a channel is unlike the training data's"
+)
 
 
 @dataclass(frozen=True)
@@ -54,19 +70,20 @@ def train_system(
     analyses = {name: catalogue.analysis(settings, rate) for name, settings in definition.components.items()}
     inputs: list[object] = [data_path, needs_audio and data.tables("wav.scp"), place.utt2session, place.cohort_data]
     inputs += [definition.name, definition.components, definition.fusion, analyses]
+    inputs += [own.sources.files() for own in definition.components.values()]
     name = f"train_system_{definition.name}_{fingerprint(str(folder.resolve()))[:8]}"
     with Step(name, work_dir, jobs, inputs, [folder / MANIFEST], keep_outputs=True, label=folder) as step:
         if step.is_done and is_whole(folder):
             return
         lack = first_lack(definition.name, needs_of(definition, catalogue, Survey(data)))
         require(not lack, lack)
+        if not data.has("wav.scp") and any(own.copies for own in definition.components.values()):
+            log.warning(_WITHOUT_AUDIO, data_path, definition.name)
         with in_terms_of_settings(f"{definition.name}: "):
             trainer = _Trainer(definition.components, analyses, data, place, work_dir, from_the_start(jobs))
             system = trainer.system()
             if definition.fusion:
-                system = replace(
-                    system, calibration=trainer.calibration(deal_folds(data), definition.fusion.calibration, step)
-                )
+                system = trainer.calibrated(system, definition.fusion, step)
         save_system(folder, system, definition, trainer.description())
         if not place.keep_scratch:
             clear_scratch(work_dir)
@@ -90,12 +107,26 @@ class _Trainer:
         jobs: Jobs,
     ) -> None:
         self._settings, self._wanted, self._work_dir, self._jobs = settings, wanted, work_dir, jobs
-        self._name = data.path.resolve().name
-        self._features = {name: self._with_features(data, name) for name in settings}
+        self._data, self._features = data, self._all_features(data)
         self._analyses = {name: analysis_of(own.path, wanted[name]) for name, own in self._features.items()}
         self._cohort_data = self._features
         if place.cohort_data:
-            self._cohort_data = {name: self._with_features(DataDir(place.cohort_data), name) for name in settings}
+            self._cohort_data = self._all_features(DataDir(place.cohort_data))
+
+    def _all_features(self, data: DataDir) -> dict[str, DataDir]:
+        """Each component's. Those that train on the same simulated copies share one pass over the audio."""
+        groups: dict[tuple[int, Sources], dict[str, Analysis]] = defaultdict(dict)
+        places: dict[str, DataDir] = {}
+        for name, own in self._settings.items():
+            hears_audio = data.has("wav.scp") and not (own.given_features and data.has("feats.scp"))
+            if own.copies and hears_audio and not own.reads_vectors:
+                groups[own.copies, own.sources][name] = self._wanted[name]
+        for simulation, analyses in groups.items():
+            digest = fingerprint(str(data.path.resolve()), analyses, simulation)[:8]
+            place = self._work_dir / "scratch" / f"simulated-{digest}"
+            write_simulated_features(data, analyses, *simulation, place, self._jobs)
+            places |= {name: DataDir(place / name) for name in analyses}
+        return {name: places.get(name) or self._with_features(data, name) for name in self._settings}
 
     def _with_features(self, data: DataDir, name: str) -> DataDir:
         analysis, keeps_given = self._wanted[name], self._settings[name].given_features
@@ -107,27 +138,34 @@ class _Trainer:
         """Not yet calibrated. It has not learned the people in `without`."""
         return System({name: self._component(name, without) for name in self._settings}, self._analyses)
 
-    def calibration(self, folds: list, settings: FusionTraining, launcher: Launcher) -> Fusion:
-        trials = [
-            score_fold(self.system({unit.speaker for unit in units}), self._features, units, launcher, f"fold{number}")
-            for number, units in enumerate(folds, 1)
-        ]
-        scores, is_target, frames = (
-            np.concatenate(own) for own in zip(*(vars(t).values() for t in trials), strict=True)
-        )
-        log.info("calibrating on %d targets and %d nontargets", is_target.sum(), (~is_target).sum())
-        return train_fusion(scores, is_target, frames if settings.durations else None, settings.prior)
+    def calibrated(self, system: System, settings: FusionSettings, launcher: Launcher) -> System:
+        """By trials among held-out speakers, in simulated channels too if every component can hear audio."""
+        data, analyses = self._data, self._analyses.values()
+        has_audio = data.has("wav.scp") and not any(own.is_supplied or own.vector_table for own in analyses)
+        source: Source = "audio" if has_audio else "nothing" if next(iter(analyses)).vector_table else "features"
+        profiler, folds = Profiler(source if settings.qualities else "nothing", settings.calibration.durations), []
+        for number, units in enumerate(deal_folds(data), 1):
+            fold = replace(self.system({unit.speaker for unit in units}), profiler=profiler)
+            task = partial(hear_tables, fold, data, in_groups(units))
+            if has_audio:
+                sources = next(iter(self._settings.values())).sources
+                task = partial(hear_audio, fold, data, in_groups(units), settings.shared_channels, sources)
+            heard = sorted(launcher.stream(f"fold{number}", task), key=lambda own: own.speaker)  # as one job would
+            folds.append(score_fold(fold, data, heard))
+        log.info("calibrating on %d trials", sum(len(own.is_target) for own in folds))
+        return replace(system, profiler=profiler, calibration=calibrate(folds, settings.calibration.prior))
 
     def description(self) -> dict[str, Any]:
         """What the system was trained on, without names."""
-        data = next(iter(self._features.values()))
-        voiced = sum(np.count_nonzero(own) for own in map(VadReader(data).voiced, data.utterances))
+        data, features = self._data, next(iter(self._features.values()))
+        voiced = sum(np.count_nonzero(own) for own in map(VadReader(features).voiced, data.utterances))
         return {
-            "data": self._name,
+            "data": data.path.resolve().name,
             "speakers": len(set(data.people.values())),
             "sessions": len(data.units("session")),
             "utterances": len(data.utterances),
-            "hours_of_speech": round(voiced * frame_seconds(data.path) / 3600, 2),
+            "hours_of_speech": round(voiced * frame_seconds(features.path) / 3600, 2),
+            "simulated_copies": len(simulated_utterances(features)),
         }
 
     def _component(self, name: str, without: Collection[str]) -> Component:
@@ -145,10 +183,14 @@ class _Trainer:
         """The start of each session, in pieces."""
         own, data = self._settings[name], self._cohort_data[name]
         place = Background(data, self._work_dir, self._jobs).scratch("cohort", name, sorted(without))
-        if without:
-            copy_data(
-                data, place / "fold", [key for key, spk in data.utt2spk.items() if data.people[spk] not in without]
-            )
+        copies, most = simulated_utterances(data), own.cohort_size // own.cohort_pieces
+        if without or copies:
+            units = [unit for unit in data.units("session").values() if data.people[unit.speaker] not in without]
+            if copies:  # half of the members are as recorded, if there are enough
+                random.Random(0).shuffle(units)
+                recorded = [unit for unit in units if unit.utterances[0] not in copies][: most // 2]
+                units = [*recorded, *(unit for unit in units if unit.utterances[0] in copies)][:most]
+            copy_data(data, place / "fold", [key for unit in units for key in unit.utterances])
             data = DataDir(place / "fold")
-        cut_sessions(data, place, [own.cohort_seconds], own.cohort_pieces, 1, own.cohort_size // own.cohort_pieces)
+        cut_sessions(data, place, [own.cohort_seconds], own.cohort_pieces, 1, most)
         return DataDir(place)

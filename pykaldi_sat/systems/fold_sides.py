@@ -1,0 +1,112 @@
+"""The models and tests of calibration: stretches of held-out sessions, as recorded and through simulated channels.
+
+Speakers come in groups, and a group's sessions all pass through the same channels, so that impostors share them too.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pykaldi_sat.corpus.augmentation import Sources, joined_audio, spread
+from pykaldi_sat.corpus.features import AudioReader
+from pykaldi_sat.corpus.frames import Speech
+from pykaldi_sat.corpus.front_ends import frame_seconds
+from pykaldi_sat.corpus.speech_reader import read_speech
+from pykaldi_sat.jobs.shards import Shard, with_progress
+from pykaldi_sat.kaldi.data_dir import DataDir, Unit
+from pykaldi_sat.store.speakers import Recording, Side
+from pykaldi_sat.systems.system import System
+
+AS_RECORDED = ""
+_SECONDS = (1, 2, 10, 1, 20, 4, 10, 0.5, 40)  # of the stretches of each session as recorded
+_SIMULATED_SECONDS = ((10, 1), (5, 2), (10, 1), (20, 3), (10, 1), (3, 1))  # for each channel in turn
+_SESSION_SECONDS = 60
+_POOLED_SECONDS = 10  # stretches of this length or more are also joined into models of several sessions
+
+
+@dataclass(frozen=True)
+class FoldSide:
+    speaker: str
+    sessions: frozenset[str]
+    channels: frozenset[str]
+    seconds: float
+    side: Side
+
+
+def hear_audio(
+    system: System, data: DataDir, groups: Sequence[Sequence[Unit]], count: int, sources: Sources, shard: Shard
+) -> Iterator[FoldSide]:
+    """Each group passes through `count` channels of its own."""
+    rate = max(own.rate for own in system.analyses.values())
+    reader, simulator = AudioReader(data), sources.simulator(data, rate)
+    for group in with_progress(shard.of(groups)):
+        names = [f"{group[0].speaker} {number}" for number in range(count)]
+        channels = {name: simulator.draw(sources.generator("fold", name)) for name in names}
+        plan = [(AS_RECORDED, seconds) for seconds in _SECONDS]
+        for number, name in enumerate(names):
+            plan += [(name, seconds) for seconds in _SIMULATED_SECONDS[number % len(_SIMULATED_SECONDS)]]
+        for unit in group:
+            sides = []
+            for session, keys in unit.sessions.items():
+                samples = joined_audio(map(reader.read, keys), rate, _SESSION_SECONDS)
+                rng, signals = sources.generator("fold", session), []
+                for (name, seconds), place in zip(plan, rng.permutation(len(plan)), strict=True):
+                    own = samples[spread(len(samples), round(seconds * rate), place, len(plan))]
+                    signals.append((channels[name].apply(own, rng) if name else own, rate, session))
+                for (name, seconds), recording in zip(plan, system.hear_audio(signals), strict=True):
+                    sides += _sides(unit, session, name, seconds, [recording])
+            yield from [*sides, *_pooled(sides)]
+
+
+def hear_tables(system: System, data: DataDir, groups: Sequence[Sequence[Unit]], shard: Shard) -> Iterator[FoldSide]:
+    """Where a component takes features or vectors that were made elsewhere, nothing can be simulated."""
+    units = [unit for group in shard.of(groups) for unit in group]
+    specs = {name: part.scorer.spec for name, part in system.components.items()}
+    speeches = read_speech(data, [key for unit in units for key in unit.utterances], system.analyses, specs)
+    second = round(1 / frame_seconds(data.path))
+    for unit in with_progress(units):
+        sides = []
+        for session, keys in unit.sessions.items():
+            own = [next(speeches)[1] for _ in keys]
+            lengths = np.array([len(next(iter(parts.values())).voiced) for parts in own])
+            for number, seconds in enumerate(_SECONDS):
+                stretch = spread(lengths.sum(), round(seconds * second), number, len(_SECONDS))
+                edges = (np.array([[stretch.start], [stretch.stop]]) - lengths.cumsum() + lengths).clip(0, lengths)
+                pieces = [("", _part(parts, *ends)) for parts, ends in zip(own, edges.T, strict=True) if np.ptp(ends)]
+                sides += _sides(unit, session, AS_RECORDED, seconds, list(system.hear(pieces)))
+        yield from [*sides, *_pooled(sides)]
+
+
+def _sides(unit: Unit, session: str, channel: str, seconds: float, recordings: Sequence[Recording]) -> list[FoldSide]:
+    """One, or none without speech."""
+    spoken = [own for own in recordings if own.frames]
+    return [FoldSide(unit.speaker, frozenset([session]), frozenset([channel]), seconds, [spoken])] if spoken else []
+
+
+def _pooled(sides: Sequence[FoldSide]) -> Iterator[FoldSide]:
+    """Models of all sessions of a speaker but one: as recorded, in one channel, and with a channel for each session."""
+    by_session: dict[frozenset[str], list[FoldSide]] = {}
+    for own in sides:
+        if own.seconds >= _POOLED_SECONDS:
+            by_session.setdefault(own.sessions, []).append(own)
+    for left_out in by_session if len(by_session) > 2 else ():
+        others = [own for session, own in by_session.items() if session != left_out]
+        for first, step in ((1, 0), (3, 0), (-1, 0), (-1, -1)):
+            parts = [own[(first + step * number) % len(own)] for number, own in enumerate(others)]
+            yield FoldSide(
+                parts[0].speaker,
+                frozenset().union(*(own.sessions for own in parts)),
+                frozenset().union(*(own.channels for own in parts)),
+                sum(own.seconds for own in parts),
+                [session for own in parts for session in own.side],
+            )
+
+
+def _part(speeches: Mapping[str, Speech], first: int, end: int) -> dict[str, Speech]:
+    """Frames are counted as the first component does, since front ends may differ in their rate."""
+    length, parts = len(next(iter(speeches.values())).voiced), {}
+    for name, speech in speeches.items():
+        rows = slice(first * len(speech.voiced) // length, -(-end * len(speech.voiced) // length))
+        parts[name] = replace(speech, features=speech.features[rows], voiced=speech.voiced[rows], sound=None)
+    return parts
