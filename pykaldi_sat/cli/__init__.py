@@ -17,7 +17,15 @@ log = logging.getLogger("pykaldi_sat")
 _FOR_USERS = {
     "Use a trained system": ("verify", "enroll", "identify", "list-speakers", "remove-speakers", "info"),
     "Train and compare systems": ("init", "check", "settings", "report", "compare", "summarise", "label-scores"),
-    "Prepare data": ("prepare-data", "prepare-folder", "prepare-librispeech", "copy-data", "cut-data", "truncate-data"),
+    "Prepare data": (
+        "prepare-data",
+        "prepare-folder",
+        "prepare-librispeech",
+        "prepare-channels",
+        "copy-data",
+        "cut-data",
+        "truncate-data",
+    ),
 }
 _SHOWN = "PYKALDI_SAT_SHOW"  # scripts set it to `steps` or `warnings`; the rest of what is said is in the logs
 

@@ -5,7 +5,7 @@ from pykaldi_sat.experiments import synthetic
 from pykaldi_sat.frontend.audio import resample
 from pykaldi_sat.frontend.simulation import noises
 from pykaldi_sat.frontend.spectrum import Spectrum
-from pykaldi_sat.frontend.speech import SpeechDetector, detect_speech
+from pykaldi_sat.frontend.speech import SpeechDetection, detect_speech
 
 RATE = 16000
 TIMES = np.arange(8 * RATE) / RATE
@@ -72,9 +72,13 @@ def test_other_sounds_are_not_speech(name):
     assert not found.any()
 
 
-def test_the_snr_follows_the_noise(spoken):
-    spectrum, samples = Spectrum(), spoken[0]
-    noisy = [samples + hiss(len(samples) / RATE, samples.std() * share) for share in (0.03, 0.4)]
-    mild, harsh = (SpeechDetector(spectrum).detect(spectrum.compute(own)[0]) for own in noisy)
-    assert harsh.frames[spoken[1]].mean() > 0.5
-    assert mild.snr > harsh.snr + 3
+def test_speech_in_noise_is_found(spoken):
+    samples, truth = spoken
+    assert detect_speech(samples + hiss(len(samples) / RATE, 0.3 * samples.std()), RATE)[truth].mean() > 0.8
+
+
+def test_without_audio_the_energy_alone_finds_speech_at_any_gain(spoken):
+    energies = Spectrum().compute(np.concatenate([spoken[0], hiss(10, 30), np.zeros(RATE)]))[1]
+    found, quieter = (SpeechDetection().voiced(energies - loss, energies < 0) for loss in (0, 7))
+    assert found[: len(spoken[1])][spoken[1]].mean() > 0.8 and found[len(spoken[1]) :].sum() < 10
+    assert np.array_equal(found, quieter)
