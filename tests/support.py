@@ -19,7 +19,14 @@ from pykaldi_sat.kaldi.text import write_lines, write_map
 
 ROOT = Path(__file__).parents[1]
 ENVIRONMENT = os.environ | {"PYKALDI_SAT_PYTHON": sys.executable}
-TINY_BEST = {"ubm_gauss": 8, "speaker_rank": 4, "session_rank": 3, "within_rank": 2, "jfa_iters": 2}
+TINY_BEST = {
+    "ubm_gauss": 8,
+    "speaker_rank": 4,
+    "session_rank": 3,
+    "within_rank": 2,
+    "jfa_iters": 2,
+    "shared_channels": 3,
+}
 
 # In CI a missing Kaldi must fail, not skip.
 needs_kaldi = pytest.mark.skipif(

@@ -9,7 +9,7 @@ import numpy as np
 from pykaldi_sat.frontend.spectrum import filter_bank
 from pykaldi_sat.frontend.speech import Sound, neighbours
 
-QUALITIES = ("low-band SNR", "high-band SNR", "treble", "bass", "decay", "articulation")
+QUALITIES = ("low-band SNR", "high-band SNR", "band above a telephone's", "treble", "bass", "decay", "articulation")
 WIDTH = 112
 SHAPE = (4, WIDTH)
 
@@ -26,13 +26,14 @@ def profile_of_sound(sound: Sound, voiced: np.ndarray) -> np.ndarray:
     bands, hertz = sound.power @ bank.weights + np.float32(1e-20), bank.centres
     floor = _FLOOR * bands[voiced].mean()
     logs, spectrum = np.log(bands + floor), np.log(bands[voiced].mean(axis=0) + floor)
-    noise = _tenth(logs[neighbours(voiced, _NEAR_SPEECH) > 0])
+    noise = _tenth(logs[sound.around(voiced)])
     middle, times = (hertz > 400) & (hertz < 3200), np.flatnonzero(voiced)
     steps = (logs.take(times + _STEP, axis=0, mode="clip") - logs[times])[:, middle]
     qualities = [
         (spectrum - noise)[hertz < 1200].mean(),
         (spectrum - noise)[hertz > 1200].mean(),
-        np.tanh((spectrum[-4:].mean() - spectrum[middle].mean() + 5) / 2),  # all that is wide enough is alike
+        np.tanh((spectrum[-4] - spectrum[middle].mean() + 5.5) / 1.5),  # all that is wide enough is alike
+        np.tanh((spectrum[-2:].mean() - spectrum[middle].mean() + 5.5) / 1.5),
         np.tanh((spectrum[:2].mean() - spectrum[middle].mean() + 5) / 3),
         -_tenth(steps.mean(axis=1)),  # reverberation lets no sound stop quickly
         steps.std(axis=1).mean(),
@@ -48,7 +49,7 @@ def profile_of_features(features: np.ndarray, voiced: np.ndarray) -> np.ndarray:
     speech, near = features[voiced].astype(float), features[neighbours(voiced, _NEAR_SPEECH) > 0]
     quiet, mean = near[near[:, 0] <= _tenth(near[:, 0])].mean(axis=0), speech.mean(axis=0)
     change = np.log(abs(speech - np.roll(speech, _STEP, axis=0)).mean() + 1e-6)
-    qualities = [mean[0] - quiet[0], mean[0], *np.resize(mean, 4)[1:], change]
+    qualities = [mean[0] - quiet[0], mean[0], *np.resize(mean, 5)[1:], change]
     return _padded(qualities, mean[1:], quiet[1:], np.log(speech.std(axis=0) + 1e-6))
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.framing import Framing
 from pykaldi_sat.frontend.spectrum import FilterBank, Spectrum, filter_bank
-from pykaldi_sat.frontend.speech import Sound, neighbours
+from pykaldi_sat.frontend.speech import Sound
 
 _USABLE = 0.475  # of the sampling rate
-_NEAR_SPEECH = 20  # frames; longer pauses must not change the estimate of the noise
+_SPEECH_C0 = 100  # keeps C0 well above what would be taken for digital silence
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,15 @@ class RobustCepstra(Framing):
         return cepstra, cepstra[:, 0]
 
     def of(self, sound: Sound) -> np.ndarray:
-        """(T, cepstra). C0 is the mean log power of the bands, less its mean over the speech."""
+        """(T, cepstra). C0 has the same mean over the speech of every recording."""
         bands = sound.power @ self._bank.weights + np.float32(1e-20)
         speech = sound.speech if sound.speech.any() else np.ones(len(bands), bool)
         if self.noise_subtraction:
-            near = np.sort(bands[neighbours(speech, _NEAR_SPEECH) > 0], axis=0)
+            near = np.sort(bands[sound.around(speech)], axis=0)
             bands *= np.square(bands / (bands + self.noise_subtraction * near[len(near) // 8]))
         level = (speech @ bands).mean() / np.float32(speech.sum())
         cepstra = np.log(bands / level + np.float32(10 ** (-self.floor_db / 10))) @ self._dct
-        cepstra[:, 0] -= cepstra[speech, 0].mean()
+        cepstra[:, 0] += _SPEECH_C0 - cepstra[speech, 0].mean()
         return cepstra
 
     @property
@@ -66,4 +66,4 @@ class RobustCepstra(Framing):
     def _dct(self) -> np.ndarray:
         """(B, cepstra)"""
         count, orders = self._share(self.num_bands), np.arange(self._share(self.num_ceps))
-        return (np.cos(np.pi / count * np.outer(np.arange(count) + 0.5, orders)) / count).astype(np.float32)
+        return (np.cos(np.pi / count * np.outer(np.arange(count) + 0.5, orders)) / count**0.5).astype(np.float32)

@@ -23,6 +23,7 @@ _RISE, _RISEN_BANDS = 6.0, 3  # a ratio of powers that steady noise seldom reach
 _RANGE = 10**-4.0  # of the power of loud speech
 _LEAKAGE = 10**-4.5  # of a frame's power: what the window spreads from a tone into other bands
 _PHONE, _CHANGE = 6, 4.0  # speech changes its shape within this many frames, by more than this many dB
+_SHORT_PAUSE = 15  # frames
 _LEAST_CHANGES, _CHANGE_REACH = 2, 150  # frames
 
 
@@ -42,8 +43,21 @@ class Sound:
     def speech(self) -> np.ndarray:
         """(T,) booleans, without any hangover."""
         bank = filter_bank(self.spectrum, _BANDS, _LOW, min(_HIGH, self.spectrum.sample_frequency / 2))
-        # The weights undo most of the pre-emphasis, which would favour hiss over vowels.
-        return _speech_in(self.power @ bank.weights, 1 / (1 + (bank.centres / 1000) ** 2))
+        speech = np.zeros(len(self.power), bool)
+        if self._sounding.sum() >= _BLOCK:  # the weights undo pre-emphasis, which would favour hiss over vowels
+            bands = (self.power @ bank.weights)[self._sounding]
+            speech[self._sounding] = _speech_in(bands, 1 / (1 + (bank.centres / 1000) ** 2))
+        return speech
+
+    def around(self, speech: np.ndarray) -> np.ndarray:
+        """(T,) that `speech` and its short pauses: where to measure noise, since long pauses must change nothing."""
+        return speech | (neighbours(speech, _SHORT_PAUSE) > 0) & self._sounding
+
+    @cached_property
+    def _sounding(self) -> np.ndarray:
+        """(T,) false for digital silence, and for the frames that overlap it."""
+        energies = self.power @ np.ones(self.power.shape[1], np.float32)
+        return neighbours(energies <= 1e-12 * energies.max(initial=0), 2) == 0
 
 
 @dataclass(frozen=True)
@@ -80,16 +94,12 @@ def neighbours(marked: np.ndarray, reach: int) -> np.ndarray:
 
 def _speech_in(bands: np.ndarray, loudness: np.ndarray) -> np.ndarray:
     """Powers (T, B) to (T,) booleans. `loudness` (B,) weighs the bands."""
-    speech, energies = np.zeros(len(bands), bool), bands.sum(axis=1)
-    sounding = neighbours(energies <= 1e-12 * energies.max(initial=0), 2) == 0  # nor overlapping digital silence
-    if sounding.sum() >= _BLOCK:
-        bands = _smoothed(bands[sounding])
-        background = _background(bands) + _LEAKAGE * bands.sum(axis=1, keepdims=True)
-        rises = np.count_nonzero(bands > _RISE * background, axis=1)
-        changing = _changing(bands + background, rises > _RISEN_BANDS + 1)  # a tone fills too few bands
-        found = (rises >= _RISEN_BANDS) & (neighbours(changing, _CHANGE_REACH) >= _LEAST_CHANGES)
-        speech[sounding] = _loud(np.maximum(bands - background, 0) @ loudness, found)
-    return speech
+    bands = _smoothed(bands)
+    background = _background(bands) + _LEAKAGE * bands.sum(axis=1, keepdims=True)
+    rises = np.count_nonzero(bands > _RISE * background, axis=1)
+    changing = _changing(bands + background, rises > _RISEN_BANDS + 1)  # a tone fills too few bands
+    found = (rises >= _RISEN_BANDS) & (neighbours(changing, _CHANGE_REACH) >= _LEAST_CHANGES)
+    return _loud(np.maximum(bands - background, 0) @ loudness, found)
 
 
 def _loud(levels: np.ndarray, found: np.ndarray) -> np.ndarray:

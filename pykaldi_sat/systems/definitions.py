@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 from pykaldi_sat.corpus.analysis import DETECTORS, FRONT_ENDS, Analysis, read_options
 from pykaldi_sat.errors import InputError, require
-from pykaldi_sat.groups import Group, flattened, updated
+from pykaldi_sat.groups import Group, flattened, updated, values_of
 from pykaldi_sat.kaldi.assignments import read_assignments
 from pykaldi_sat.kaldi.data_dir import VECTOR_TABLES
 from pykaldi_sat.kaldi.options import Setting, parse_value
@@ -39,7 +39,7 @@ class FusionSettings:
     components: Annotated[str, "the systems to fuse; the first one's speech gives the durations"] = ""
     calibration: FusionTraining = FusionTraining()
     qualities: Annotated[bool, "let the weights follow what each side shows of its channel"] = True
-    shared_channels: Annotated[int, "simulated channels that each group of held-out speakers passes through"] = 6
+    shared_channels: Annotated[int, "simulated channels that each held-out speaker shares with another"] = 8
 
     def __post_init__(self) -> None:
         require(self.shared_channels >= 0, "--shared-channels cannot be negative")
@@ -112,9 +112,8 @@ class Catalogue:
         for key in self._forced.keys() - used - {key.rpartition(".")[2] for key in used}:
             log.warning("--set %s has no effect on %s", key, " or ".join(own.name for own in definitions))
         for lost, won in dict.fromkeys(pair for own in definitions for pair in own.overruled):
-            if Path(lost.where) != self.synthetic_config:
-                message = "%s sets %s=%s, which wins over %s in %s; --set %s=%s would win over both"
-                log.warning(message, won.where, won.name, won.text, lost.text, lost.where, lost.name, lost.text)
+            message = "%s sets %s=%s, which wins over %s in %s; --set %s=%s would win over both"
+            log.warning(message, won.where, won.name, won.text, lost.text, lost.where, lost.name, lost.text)
 
     @property
     def synthetic_config(self) -> Path:
@@ -176,8 +175,11 @@ class Catalogue:
     def _settings(self, name: str, own: Settings, inherited: Settings, definition: Definition) -> Any:
         """Also notes in the `definition` what was changed and what was overruled."""
         defaults, filed, chosen = default_settings()[own["family"].text], {**own, **inherited}, {}
-        for key in flattened(defaults):
+        for key, default in values_of(defaults).items():
             forced, configured = self._forced.get(f"{name}.{key}", self._forced.get(key)), self._configured.get(key)
+            if configured and Path(configured.where) == self.synthetic_config and not forced:  # its sizes are ceilings
+                size = filed[key].value(float) if key in filed else default
+                forced, configured = configured if configured.value(float) < size else None, None
             if setting := forced or filed.get(key) or configured:
                 chosen[key] = setting
                 if forced or key not in filed:

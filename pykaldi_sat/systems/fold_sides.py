@@ -1,10 +1,11 @@
 """The models and tests of calibration: stretches of held-out sessions, as recorded and through simulated channels.
 
-Speakers come in groups, and a group's sessions all pass through the same channels, so that impostors share them too.
+In each round the speakers are paired anew, and all sessions of a pair pass through one channel, so impostors share it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
@@ -20,7 +21,16 @@ from pykaldi_sat.systems.system import System
 
 AS_RECORDED = ""
 _SECONDS = (1, 2, 10, 1, 20, 4, 10, 0.5, 40)  # of the stretches of each session as recorded
-_SIMULATED_SECONDS = ((10, 1), (5, 2), (10, 1), (20, 3), (10, 1), (3, 1))  # for each channel in turn
+_ROUNDS = (  # in turn: the parts of the channels, or None for a random choice, and the seconds of the stretches
+    (None, (10, 1)),
+    (("room", "microphone", "noise"), (10, 2)),
+    (("telephone",), (10, 1)),
+    (("noise",), (8, 1)),
+    (None, (20, 3)),
+    (("room",), (8, 1)),
+    (("microphone",), (10, 1, 1)),
+    (None, (4, 2)),
+)
 _SESSION_SECONDS = 60
 _POOLED_SECONDS = 10  # stretches of this length or more are also joined into models of several sessions
 
@@ -35,33 +45,39 @@ class FoldSide:
 
 
 def hear_audio(
-    system: System, data: DataDir, groups: Sequence[Sequence[Unit]], count: int, sources: Sources, shard: Shard
+    system: System, data: DataDir, units: Sequence[Unit], rounds: int, sources: Sources, shard: Shard
 ) -> Iterator[FoldSide]:
-    """Each group passes through `count` channels of its own."""
+    """Each speaker passes through one channel in each of the `rounds`."""
     rate = max(own.rate for own in system.analyses.values())
     reader, simulator = AudioReader(data), sources.simulator(data, rate)
-    for group in with_progress(shard.of(groups)):
-        names = [f"{group[0].speaker} {number}" for number in range(count)]
-        channels = {name: simulator.draw(sources.generator("fold", name)) for name in names}
-        plan = [(AS_RECORDED, seconds) for seconds in _SECONDS]
-        for number, name in enumerate(names):
-            plan += [(name, seconds) for seconds in _SIMULATED_SECONDS[number % len(_SIMULATED_SECONDS)]]
-        for unit in group:
-            sides = []
-            for session, keys in unit.sessions.items():
-                samples = joined_audio(map(reader.read, keys), rate, _SESSION_SECONDS)
-                rng, signals = sources.generator("fold", session), []
-                for (name, seconds), place in zip(plan, rng.permutation(len(plan)), strict=True):
-                    own = samples[spread(len(samples), round(seconds * rate), place, len(plan))]
-                    signals.append((channels[name].apply(own, rng) if name else own, rate, session))
-                for (name, seconds), recording in zip(plan, system.hear_audio(signals), strict=True):
-                    sides += _sides(unit, session, name, seconds, [recording])
-            yield from [*sides, *_pooled(sides)]
+    pairings = [_pairing(data, units, sources.generator("pairs", number)) for number in range(rounds)]
+    for unit in with_progress(shard.of(units)):
+        plan, channels, sides = [(AS_RECORDED, seconds) for seconds in _SECONDS], {}, []
+        for number, (pairing, (kinds, lengths)) in enumerate(zip(pairings, cycle(_ROUNDS))):
+            name = f"{pairing[unit.speaker]} {number}"
+            channels[name] = simulator.draw(sources.generator("fold", name), kinds)
+            plan += [(name, seconds) for seconds in lengths]
+        for session, keys in unit.sessions.items():
+            samples = joined_audio(map(reader.read, keys), rate, _SESSION_SECONDS)
+            rng, signals = sources.generator("fold", session), []
+            for (name, seconds), place in zip(plan, rng.permutation(len(plan)), strict=True):
+                own = samples[spread(len(samples), round(seconds * rate), place, len(plan))]
+                signals.append((channels[name].apply(own, rng) if name else own, rate, session))
+            for (name, seconds), recording in zip(plan, system.hear_audio(signals), strict=True):
+                sides += _sides(unit, session, name, seconds, [recording])
+        yield from [*sides, *_pooled(sides)]
 
 
-def hear_tables(system: System, data: DataDir, groups: Sequence[Sequence[Unit]], shard: Shard) -> Iterator[FoldSide]:
+def _pairing(data: DataDir, units: Sequence[Unit], rng: np.random.Generator) -> dict[str, str]:
+    """Names each speaker's pair, which is of one sex where that is possible."""
+    shuffled = [units[place].speaker for place in rng.permutation(len(units))]
+    order = sorted(shuffled, key=lambda name: data.sexes.get(name, ""))
+    return {name: order[place - place % 2] for place, name in enumerate(order)}
+
+
+def hear_tables(system: System, data: DataDir, units: Sequence[Unit], shard: Shard) -> Iterator[FoldSide]:
     """Where a component takes features or vectors that were made elsewhere, nothing can be simulated."""
-    units = [unit for group in shard.of(groups) for unit in group]
+    units = shard.of(units)
     specs = {name: part.scorer.spec for name, part in system.components.items()}
     speeches = read_speech(data, [key for unit in units for key in unit.utterances], system.analyses, specs)
     second = round(1 / frame_seconds(data.path))
@@ -92,7 +108,7 @@ def _pooled(sides: Sequence[FoldSide]) -> Iterator[FoldSide]:
             by_session.setdefault(own.sessions, []).append(own)
     for left_out in by_session if len(by_session) > 2 else ():
         others = [own for session, own in by_session.items() if session != left_out]
-        for first, step in ((1, 0), (3, 0), (-1, 0), (-1, -1)):
+        for first, step in ((1, 0), (-1, 0), (-1, -2), (-2, -1)):
             parts = [own[(first + step * number) % len(own)] for number, own in enumerate(others)]
             yield FoldSide(
                 parts[0].speaker,

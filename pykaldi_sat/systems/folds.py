@@ -19,7 +19,6 @@ from pykaldi_sat.systems.system import System
 NUM_FOLDS = 2
 FEWEST_SPEAKERS = 4 * NUM_FOLDS
 _MOST_PEOPLE, _MOST_SESSIONS = 50, 4  # in a fold, and of one person: trials grow with the square
-_GROUP = 7  # speakers who share channels
 _SHORT_SECONDS, _SHORT_MODELS = 5, 0.15  # enrolments are seldom shorter, so only this share of such sides are models
 _MOST_TRIALS = 6000  # of each kind and class in a fold
 _KINDS = {"as recorded": 0.3, "one side simulated": 0.3, "two channels": 0.1, "one channel": 0.3}  # their weights
@@ -55,11 +54,6 @@ def deal_folds(data: DataDir) -> list[list[Unit]]:
     shuffled = sorted(speakers, key=lambda name: (zlib.crc32(to_bytes(name)), name))[: NUM_FOLDS * _MOST_PEOPLE]
     order = sorted(shuffled, key=lambda name: data.sexes.get(name, ""))  # dealt out in turn, so sexes are balanced
     return [[speakers[name] for name in order[fold::NUM_FOLDS]] for fold in range(NUM_FOLDS)]
-
-
-def in_groups(fold: Sequence[Unit]) -> list[list[Unit]]:
-    """Neighbours in a fold, who are mostly of one sex."""
-    return [[fold[place] for place in own] for own in np.array_split(range(len(fold)), -(-len(fold) // _GROUP))]
 
 
 def score_fold(system: System, data: DataDir, heard: Sequence[FoldSide]) -> FoldTrials:

@@ -38,7 +38,7 @@ from pykaldi_sat.systems.definitions import (
 from pykaldi_sat.systems.family import Background, ComponentSettings
 from pykaldi_sat.systems.fold_sides import hear_audio, hear_tables
 from pykaldi_sat.systems.folder import save_system
-from pykaldi_sat.systems.folds import calibrate, deal_folds, in_groups, score_fold
+from pykaldi_sat.systems.folds import calibrate, deal_folds, score_fold
 from pykaldi_sat.systems.needs import first_lack, needs_of
 from pykaldi_sat.systems.qualities import Profiler, Source
 from pykaldi_sat.systems.system import Component, System
@@ -146,10 +146,10 @@ class _Trainer:
         profiler, folds = Profiler(source if settings.qualities else "nothing", settings.calibration.durations), []
         for number, units in enumerate(deal_folds(data), 1):
             fold = replace(self.system({unit.speaker for unit in units}), profiler=profiler)
-            task = partial(hear_tables, fold, data, in_groups(units))
+            task = partial(hear_tables, fold, data, units)
             if has_audio:
                 sources = next(iter(self._settings.values())).sources
-                task = partial(hear_audio, fold, data, in_groups(units), settings.shared_channels, sources)
+                task = partial(hear_audio, fold, data, units, settings.shared_channels, sources)
             heard = sorted(launcher.stream(f"fold{number}", task), key=lambda own: own.speaker)  # as one job would
             folds.append(score_fold(fold, data, heard))
         log.info("calibrating on %d trials", sum(len(own.is_target) for own in folds))

@@ -44,7 +44,7 @@ def test_odd_recordings_stay_finite_and_unclipped(samples):
 def test_each_kind_does_what_it_says(seed):
     simulator = Simulator(RATE)
     line = through(simulator, ["telephone"], seed)
-    assert power(line, 4500, 8000) < 1e-6 * power(line, 500, 2500)
+    assert power(line, 4500, 8000) < 1e-5 * power(line, 500, 2500)
     click = through(simulator, ["room"], seed, np.eye(1, RATE)[0])
     assert abs(click).argmax() < RATE // 25 and (click[RATE // 50 :] ** 2).sum() > 1e-3 * (click**2).sum()
     channel = simulator.draw(default_rng(seed), ["noise"])

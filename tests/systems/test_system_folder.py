@@ -20,6 +20,7 @@ from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
 from pykaldi_sat.systems.definitions import Catalogue, default_settings
 
+EMBEDDED = ("neural", "best_neural", "embedding", "cosine")
 SMALL = [f"--set={name}={value}" for name, value in TINY_BEST.items()]
 
 
@@ -136,7 +137,7 @@ def test_only_a_calibrated_system_decides_and_its_model_keeps_its_scoring_and_va
         model.score("a", analyse(*soundfile.read(files[1])))
 
 
-@pytest.mark.parametrize("name", [name for name in Catalogue().names() if "neural" not in name])
+@pytest.mark.parametrize("name", [name for name in Catalogue().names() if name not in EMBEDDED])
 def test_every_system_scores_from_its_folder_alone(lab, name):
     data = write_data(Path("data"), load(f"scp:{lab.train}/feats.scp"))
     sizes = [*SMALL, "--set=pooled_gauss=4", "--set=speaker_gauss=4", "--set=delta_order=0", "--set=cmn_window=0"]
@@ -223,11 +224,15 @@ def test_calibration_never_tests_people_whom_its_models_have_learned(lab, monkey
     assert all((f"sp{name}" in fold) == (name in fold) for fold in folds for name in everyone if name[1] != "p")
 
 
-def settings_of(name):
-    """What the system's own file sets, with another value for each."""
-    own = read_assignments(ROOT / f"conf/systems/{name}.conf")
-    defaults = values_of(default_settings()[own.pop("family").text])
-    return [(name, key, TINY_BEST[key] + 1 if key in TINY_BEST else defaults[key]) for key in own]
+def settings_of(names):
+    """What the systems' own files set, with another value for each. A line that they share is tried once."""
+    others, rows = {"vad": "longer", "cohort_size": 20} | {key: own + 1 for key, own in TINY_BEST.items()}, {}
+    for name in names:
+        own = read_assignments(ROOT / f"conf/systems/{name}.conf")
+        defaults = values_of(default_settings()[own.pop("family").text])
+        for key, setting in own.items():
+            rows.setdefault((key, setting.text), (name, key, others.get(key, defaults[key])))
+    return list(rows.values())
 
 
 @pytest.fixture(scope="module")
@@ -249,11 +254,14 @@ def scores_with(studio, tmp_path_factory):
     )
     write_lines(root / "trials", (f"train00{n} {key}" for n in range(2) for key in keys[:4]))
 
+    write_lines(root / "longer.conf", ["--speech-hangover=9"])
+
     def scores(name, **changes):
         place = root / "-".join([name, *changes])
         if place not in results:
             sets = [f"--set={key}={'' if value is None else value}" for key, value in changes.items()]
             work = [f"--work-dir={root}/work", "--keep-scratch", "--set=top=5", "--set=cohort_seconds=3"]
+            work += [f"--system-dir={root}"]
             sat("train-system", "--nj=1", f"--system={name}", *work, *SMALL, *sets, root / "data", place / "system")
             sat("enroll-system", "--nj=1", place / "system", root / "data", place / "speakers")
             sat("score-system", "--nj=1", place / "system", place / "speakers", root / "data", root / "trials", place)
@@ -266,7 +274,7 @@ def scores_with(studio, tmp_path_factory):
 COMPONENTS = [*Catalogue().define("best").components, "compact_best"]
 
 
-@pytest.mark.parametrize("name,setting,other", [row for name in COMPONENTS for row in settings_of(name)])
+@pytest.mark.parametrize("name,setting,other", settings_of(COMPONENTS))
 def test_each_setting_of_our_systems_counts(scores_with, name, setting, other):
     assert abs(scores_with(name, **{setting: other}) - scores_with(name)).max() > 1e-4
 

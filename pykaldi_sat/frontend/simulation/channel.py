@@ -21,6 +21,7 @@ class Channel:
     response: np.ndarray  # of the room, the microphone and the line together
     noise: np.ndarray | None  # a loop of unit power, as the microphone and the line pass it
     snr: float  # dB
+    hiss: np.ndarray | None  # a loop that the line adds, which drowns what its filters have turned down
     codec: Callable[[np.ndarray, float], np.ndarray] | None
     harshness: float
 
@@ -32,6 +33,8 @@ class Channel:
         heard = responses.convolve(samples, self.response) if len(self.response) > 1 else samples.copy()
         if self.noise is not None:
             heard += noises.looped(self.noise, len(heard), rng) * (_level(heard) * 10 ** (-self.snr / 20))
+        if self.hiss is not None:
+            heard += noises.looped(self.hiss, len(heard), rng) * _level(heard)
         if self.codec and heard.std():
             heard = self.codec(heard, self.harshness)
         heard *= min(_level(samples) / _level(heard), _PEAK / max(float(abs(heard).max()), 1e-20))
@@ -59,7 +62,17 @@ class Simulator:
             response = responses.convolve(np.pad(self._room(rng), (0, len(device))), device)
         noise = noises.unit_power(responses.convolve(self._noise(rng), device)) if "noise" in kinds else None
         codec = codecs.CODECS[rng.integers(len(codecs.CODECS))] if "codec" in kinds else None
-        return Channel(response, noise, rng.uniform(*_SNR), codec, rng.random())
+        hiss = self._hiss(rng, "telephone" in kinds) if {"telephone", "lowpass"} & {*kinds} else None
+        return Channel(response, noise, rng.uniform(*_SNR), hiss, codec, rng.random())
+
+    def _hiss(self, rng: np.random.Generator, is_telephone: bool) -> np.ndarray:
+        """Relative to the signal: what 16 bits leave everywhere, and the far louder hiss of a line in its own band."""
+        floor, line = rng.standard_normal((2, noises.LOOP // 4), np.float32)
+        hiss = floor * 10 ** (-rng.uniform(55, 80) / 20)
+        if is_telephone:
+            band = responses.minimum_phase(responses.band(responses.filter_frequencies(self.rate), 0, 3850, 60))
+            hiss += responses.convolve(line, band) * 10 ** (-rng.uniform(28, 50) / 20)
+        return hiss
 
     def _room(self, rng: np.random.Generator) -> np.ndarray:
         if len(self.rooms) and rng.random() < _OWN_SHARE:

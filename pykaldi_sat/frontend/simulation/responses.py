@@ -55,7 +55,7 @@ def microphone(rng: np.random.Generator, hertz: np.ndarray) -> np.ndarray:
 
 def telephone(rng: np.random.Generator, hertz: np.ndarray) -> np.ndarray:
     """Gains in dB of a line that is sampled at 8 kHz."""
-    gains = band(hertz, rng.uniform(120, 400), rng.uniform(3000, 3900), rng.integers(3, 12))
+    gains = band(hertz, rng.uniform(150, 400), rng.uniform(3000, 3900), rng.integers(3, 20))
     return gains + band(hertz, 0, 3900, 60)
 
 
