@@ -30,7 +30,7 @@ class RobustCepstra(Framing):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(2 <= self.num_ceps <= self.num_bands, "--num-ceps must lie between 2 and --num-bands")
-        require(0 <= self.low_freq < self._top, "--low-freq must lie below --high-freq and half the sampling rate")
+        require(0 <= self.low_freq < self.top, "--low-freq must lie below --high-freq and half the sampling rate")
         require(self.corner_freq > 0 and 0 <= self.floor_db <= 200, "--corner-freq and --floor-db must be positive")
         require(self.noise_subtraction >= 0, "--noise-subtraction cannot be negative")
 
@@ -51,16 +51,17 @@ class RobustCepstra(Framing):
         return cepstra
 
     @property
-    def _top(self) -> float:
+    def top(self) -> float:
+        """The upper edge of the filters in Hz."""
         return min(self.high_freq, _USABLE * self.sample_frequency)
 
     def _share(self, count: int) -> int:
-        low, top, high = np.log1p(np.array([self.low_freq, self._top, self.high_freq]) / self.corner_freq)
+        low, top, high = np.log1p(np.array([self.low_freq, self.top, self.high_freq]) / self.corner_freq)
         return max(2, round(count * (top - low) / (high - low)))
 
     @cached_property
     def _bank(self) -> FilterBank:
-        return filter_bank(Spectrum.of(self), self._share(self.num_bands), self.low_freq, self._top, self.corner_freq)
+        return filter_bank(Spectrum.of(self), self._share(self.num_bands), self.low_freq, self.top, self.corner_freq)
 
     @cached_property
     def _dct(self) -> np.ndarray:

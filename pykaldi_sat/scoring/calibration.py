@@ -48,7 +48,7 @@ def train_fusion(scores: np.ndarray, is_target: np.ndarray, frames: np.ndarray |
     frame_range = np.ones((2, 2)) if frames is None else np.array([frames.min(axis=0), frames.max(axis=0)], float)
     sides = [np.column_stack([np.ones(len(scores)), scores]), _duration_terms(frames, frame_range, len(scores))]
     # Standardised columns make the ridge mean the same for any scale of scores.
-    left, right = map(_standardiser, sides)
+    left, right = map(standardiser, sides)
     design = ((sides[0] @ left)[:, :, None] * (sides[1] @ right)[:, None]).reshape(len(scores), -1)
     shares = np.where(is_target, prior / is_target.sum(), (1 - prior) / (~is_target).sum())
     ridge = _RIDGE / min(is_target.sum(), (~is_target).sum())
@@ -56,7 +56,7 @@ def train_fusion(scores: np.ndarray, is_target: np.ndarray, frames: np.ndarray |
     return Fusion(left @ weights.reshape(len(left), -1) @ right.T, frame_range)
 
 
-def _standardiser(columns: np.ndarray) -> np.ndarray:
+def standardiser(columns: np.ndarray) -> np.ndarray:
     """The matrix that gives each column but the first, which is all ones, a mean of 0 and a deviation of 1."""
     deviations = columns.std(axis=0)
     matrix = np.diag(1 / np.where(deviations > 1e-9 * abs(columns).max(axis=0), deviations, 1))

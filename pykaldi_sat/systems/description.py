@@ -6,12 +6,11 @@ from typing import Any, get_args
 
 from pykaldi_sat.groups import flattened
 from pykaldi_sat.kaldi.options import format_value
-from pykaldi_sat.scoring.conditions import Calibration
+from pykaldi_sat.scoring.conditions import FUSION_TERMS, SHARING_TERMS, Calibration
 from pykaldi_sat.store.speakers import SpeakersFolder
 from pykaldi_sat.store.system_folder import system_checksum
 from pykaldi_sat.systems.definitions import Catalogue, default_settings
 from pykaldi_sat.systems.folder import load_system
-from pykaldi_sat.systems.qualities import DISTANCES, NAMES
 
 
 def describe_system(folder: Path) -> Iterator[str]:
@@ -58,14 +57,16 @@ def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]
 
 
 def _describe_calibration(calibration: Calibration, components: list[str]) -> Iterator[str]:
-    yield "calibrated: its scores are log likelihood ratios. Fusion weights:"
-    names, weights = ["offset", *components], calibration.weights.round(2)
-    yield f"  in a typical trial: {_listed(dict(zip(names, weights[:, 0], strict=True)))}"
-    yield "  and what one deviation more of each condition adds to them:"
-    conditions = [f"{side} {name}" for side in ("lower", "higher") for name in NAMES] + [*DISTANCES]
-    for condition, own in zip(conditions, weights.T[1:], strict=True):
-        if own.any():
-            yield f"    {condition}: {_listed(dict(zip(names, own, strict=True)))}"
+    yield "calibrated: its scores are log likelihood ratios. Amounts of speech are logarithms, and faults run from 0 to 1"
+    for title, weights, names, terms in (
+        ("fusion weights", calibration.fusion, components, FUSION_TERMS),
+        ("then, for channels that the sides may share", calibration.sharing, ["fused score"], SHARING_TERMS),
+    ):
+        yield f"  {title}:"
+        for term, own in zip(["always", *(f"times {term}" for term in terms)], weights.T.round(2), strict=True):
+            yield f"    {term}: {_listed(dict(zip(['offset', *names], own, strict=True)))}"
+    if wide := [name for name, needs in zip(components, calibration.needs_wide_band, strict=True) if needs]:
+        yield f"  left out where a side has only a telephone's band: {' '.join(wide)}"
 
 
 def _listed(values: Mapping[str, Any]) -> str:

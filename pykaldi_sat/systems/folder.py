@@ -18,7 +18,7 @@ from pykaldi_sat.store.system_folder import MANIFEST, read_manifest, system_chec
 from pykaldi_sat.systems.cohort import Cohort
 from pykaldi_sat.systems.definitions import FAMILIES, Definition, family_of
 from pykaldi_sat.systems.family import ComponentSettings
-from pykaldi_sat.systems.qualities import Profiler
+from pykaldi_sat.systems.profiles import Profiler
 from pykaldi_sat.systems.system import Component, System
 
 _COHORT, _CALIBRATION = "cohort.npz", "calibration.npz"

@@ -12,7 +12,7 @@ from pykaldi_sat.kaldi.text import to_bytes
 from pykaldi_sat.scoring.conditions import Calibration, Trials, train_calibration
 from pykaldi_sat.store.roster import enrolled_as
 from pykaldi_sat.systems.fold_sides import AS_RECORDED, FoldSide
-from pykaldi_sat.systems.qualities import PROFILE, as_trials
+from pykaldi_sat.systems.profiles import PROFILE, needs_wide_band
 from pykaldi_sat.systems.sides import frames_in
 from pykaldi_sat.systems.system import System
 
@@ -21,7 +21,8 @@ FEWEST_SPEAKERS = 4 * NUM_FOLDS
 _MOST_PEOPLE, _MOST_SESSIONS = 50, 4  # in a fold, and of one person: trials grow with the square
 _SHORT_SECONDS, _SHORT_MODELS = 5, 0.15  # enrolments are seldom shorter, so only this share of such sides are models
 _MOST_TRIALS = 6000  # of each kind and class in a fold
-_KINDS = {"as recorded": 0.3, "one side simulated": 0.3, "two channels": 0.1, "one channel": 0.3}  # their weights
+_KINDS = {"as recorded": 0.35, "one side simulated": 0.3, "two channels": 0.15, "one channel": 0.2}  # their weights
+_MARGIN_WITHOUT_CHANNELS = 0.1  # a calibration that heard no other channels trusts only sides that are typical
 
 
 @dataclass(frozen=True)
@@ -85,18 +86,21 @@ def score_fold(system: System, data: DataDir, heard: Sequence[FoldSide]) -> Fold
 
 
 def _scored(
-    system: System, data: DataDir, models: Sequence[FoldSide], tests: Sequence[FoldSide], *places: np.ndarray
+    system: System, data: DataDir, models: Sequence[FoldSide], tests: Sequence[FoldSide], rows: np.ndarray, columns: np.ndarray
 ) -> Trials:
     assert system.profiler
     roster = [enrolled_as(data, own.speaker, frames_in(own.side)) for own in models]
     enrolled, sides = system.enrol([own.side for own in models], roster), [own.side for own in tests]
     scores = system.score(enrolled, sides).normalised
-    return as_trials(scores, enrolled.table[PROFILE], system.profiler.of_sides(sides), *places)
+    profiles = np.stack([enrolled.table[PROFILE][rows], system.profiler.of_sides(sides)[columns]], axis=1)
+    return Trials(scores[:, rows, columns].T, profiles)
 
 
-def calibrate(folds: Sequence[FoldTrials], prior: float) -> Calibration:
+def calibrate(system: System, folds: Sequence[FoldTrials], prior: float) -> Calibration:
     """Each kind of trial weighs the same among targets as among nontargets, so that its kind is no evidence."""
     trials = Trials(*map(np.concatenate, zip(*(vars(own.trials).values() for own in folds), strict=True)))
     is_target, kinds = np.concatenate([own.is_target for own in folds]), np.concatenate([own.kinds for own in folds])
     cells = 2 * kinds + is_target
-    return train_calibration(trials, is_target, np.array([*_KINDS.values()])[kinds] / np.bincount(cells)[cells], prior)
+    shares, is_shared = np.array([*_KINDS.values()])[kinds] / np.bincount(cells)[cells], kinds == len(_KINDS) - 1
+    margin = 0 if kinds.any() else _MARGIN_WITHOUT_CHANNELS
+    return train_calibration(trials, is_target, is_shared, shares, needs_wide_band(system.analyses), prior, margin)

@@ -13,15 +13,14 @@ from pykaldi_sat.corpus.analysis import Analysis, analyse
 from pykaldi_sat.corpus.frames import Speech
 from pykaldi_sat.corpus.speech_reader import content_digest, read_speech
 from pykaldi_sat.errors import require
-from pykaldi_sat.frontend import profiles
 from pykaldi_sat.jobs.shards import batched
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
-from pykaldi_sat.scoring.conditions import Calibration
+from pykaldi_sat.scoring.conditions import Calibration, Trials
 from pykaldi_sat.store.roster import Enrolled
 from pykaldi_sat.store.speakers import Models, Recording, Side
 from pykaldi_sat.systems.cohort import Cohort
 from pykaldi_sat.systems.family import Scorer
-from pykaldi_sat.systems.qualities import PROFILE, Profiler, as_trials
+from pykaldi_sat.systems.profiles import PROFILE, WIDTH, Profiler
 from pykaldi_sat.systems.sides import as_sides, frames_in, sessions_of
 
 NEUTRAL_SCORE = 0.0  # of a trial with no speech on one side: no evidence either way
@@ -89,7 +88,7 @@ class System:
     def model_type(self) -> np.dtype:
         """The record of one speaker: for each component, its row and its moments against the cohort."""
         parts = [(name, [("row", "<f4", (own.scorer.width,)), ("moments", "<f4", (2,))]) for name, own in self._parts]
-        return np.dtype([*parts, (PROFILE, "<f4", profiles.SHAPE)] if self.profiler else parts)
+        return np.dtype([*parts, (PROFILE, "<f4", (WIDTH,))] if self.profiler else parts)
 
     @property
     def _parts(self) -> Iterable[tuple[str, Component]]:
@@ -153,6 +152,6 @@ class System:
     def _calibrated(self, scores: np.ndarray, models: Models, tests: Sequence[Side]) -> np.ndarray:
         if not (self.calibration and self.profiler):
             return scores[0]
-        pairs = np.indices(scores.shape[1:]).reshape(2, -1)
-        trials = as_trials(scores, models.table[PROFILE], self.profiler.of_sides(tests), *pairs)
+        sides = np.broadcast_arrays(models.table[PROFILE][:, None], self.profiler.of_sides(tests))
+        trials = Trials(scores.reshape(len(scores), -1).T, np.stack(sides, axis=2).reshape(-1, 2, WIDTH))
         return self.calibration.apply(trials).reshape(scores.shape[1:])

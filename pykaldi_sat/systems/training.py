@@ -40,7 +40,7 @@ from pykaldi_sat.systems.fold_sides import hear_audio, hear_tables
 from pykaldi_sat.systems.folder import save_system
 from pykaldi_sat.systems.folds import calibrate, deal_folds, score_fold
 from pykaldi_sat.systems.needs import first_lack, needs_of
-from pykaldi_sat.systems.qualities import Profiler, Source
+from pykaldi_sat.systems.profiles import Profiler, Source
 from pykaldi_sat.systems.system import Component, System
 
 log = logging.getLogger(__name__)
@@ -153,7 +153,7 @@ class _Trainer:
             heard = sorted(launcher.stream(f"fold{number}", task), key=lambda own: own.speaker)  # as one job would
             folds.append(score_fold(fold, data, heard))
         log.info("calibrating on %d trials", sum(len(own.is_target) for own in folds))
-        return replace(system, profiler=profiler, calibration=calibrate(folds, settings.calibration.prior))
+        return replace(system, profiler=profiler, calibration=calibrate(system, folds, settings.calibration.prior))
 
     def description(self) -> dict[str, Any]:
         """What the system was trained on, without names."""
