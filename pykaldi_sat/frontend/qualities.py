@@ -23,7 +23,10 @@ def qualities_of_sound(sound: Sound, voiced: np.ndarray) -> np.ndarray:
     bank = filter_bank(sound.spectrum, _BANDS, _LOW, min(_HIGH, 0.475 * sound.spectrum.sample_frequency))
     bands, hertz = sound.power @ bank.weights + np.float32(1e-20), bank.centres
     floor = _FLOOR * bands[voiced].mean()
-    logs, spectrum = np.log(bands + floor), np.log(bands[voiced].mean(axis=0) + floor)  # all below is in nepers of power
+    logs, spectrum = (
+        np.log(bands + floor),
+        np.log(bands[voiced].mean(axis=0) + floor),
+    )  # all below is in nepers of power
     rises = spectrum - _tenth(logs[sound.around(voiced)])
     low_snr, high_snr = rises[hertz < 1200].mean(), rises[hertz >= 1200].mean()
     middle, times = (hertz > 400) & (hertz < 3200), np.flatnonzero(voiced)

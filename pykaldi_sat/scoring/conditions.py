@@ -18,8 +18,10 @@ from pykaldi_sat.errors import require
 from pykaldi_sat.scoring.calibration import logistic_regression, standardiser
 
 FUSION_TERMS = ("less speech", "more speech", "sessions", "noise", "hiss", "reverberation", "narrow band")
-SHARING_TERMS = ("both noisy or reverberant", "both narrow", "one narrow")
+SHARING_TERMS = ("both degraded", "both noisy and reverberant", "both narrow", "one narrow")
 _FRAMES, _SESSIONS, _NOISE, _HISS, _REVERBERATION, _NARROW, _MEASURES = range(7)  # places in a profile
+_WARINESS = 2.5  # a mild impairment raises impostors who share it, so it soon counts in full
+_KNEE, _SLOPE_BEYOND = 11, 0.15
 _TRUST_WIDTH = 0.15  # trust is halved at this share of a measure's range outside it
 _RIDGE, _RIDGE_TRIALS = 0.003, 3  # on how weights change; the second counts in target trials, and guards small data
 
@@ -44,8 +46,8 @@ class Calibration:
         """(N,) log likelihood ratios"""
         profiles = trials.profiles.copy()
         profiles[..., :_NOISE] = profiles[..., :_NOISE].clip(*self.seen[:, :_NOISE])  # no weight is extrapolated
-        fused = _weighed(_counted(trials, self.needs_wide_band), self.fusion, _fusion_terms(profiles))
-        return _weighed(fused[:, None], self.sharing, _sharing_terms(profiles)) * self._trust(trials.profiles)
+        fused = _fused(_counted(trials, self.needs_wide_band), self.fusion, _fusion_terms(profiles))
+        return _weighed(fused, self.sharing, _sharing_terms(profiles)) * self._trust(trials.profiles)
 
     def _trust(self, profiles: np.ndarray) -> np.ndarray:
         """(N,) of both sides. More speech than training saw does no harm, but less does."""
@@ -74,7 +76,7 @@ def train_calibration(
     require(0 < is_target[apart].sum() < apart.sum(), "calibration needs both target and nontarget trials; add some")
     scores, terms = _counted(trials, needs_wide_band), _fusion_terms(trials.profiles)
     fusion = _fitted(scores[apart], terms[apart], is_target[apart], shares[apart], prior)
-    sharing = _fitted(_weighed(scores, fusion, terms)[:, None], _sharing_terms(trials.profiles), is_target, shares, prior)
+    sharing = _fitted(_fused(scores, fusion, terms), _sharing_terms(trials.profiles), is_target, shares, prior)
     sides = trials.profiles.reshape(2 * len(scores), -1)
     seen = np.array([sides.min(axis=0), sides.max(axis=0)], float)
     seen[:, _MEASURES:] = np.quantile(sides[:, _MEASURES:], [margin, 1 - margin], axis=0)
@@ -92,8 +94,16 @@ def _fusion_terms(profiles: np.ndarray) -> np.ndarray:
 
 def _sharing_terms(profiles: np.ndarray) -> np.ndarray:
     """(N, terms) as SHARING_TERMS names them."""
-    degraded, narrow = np.maximum(profiles[..., _NOISE], profiles[..., _REVERBERATION]), profiles[..., _NARROW]
-    return np.column_stack([degraded.min(axis=1), narrow.min(axis=1), narrow.max(axis=1)])
+    noise, hiss, reverberation, narrow = np.moveaxis(profiles[..., _NOISE:_MEASURES], 2, 0)
+    degraded = np.minimum(_WARINESS * np.max([noise, hiss * (1 - narrow), reverberation], axis=0), 1)
+    both = [own.min(axis=1) for own in (degraded, noise * reverberation, narrow)]
+    return np.column_stack([*both, narrow.max(axis=1)])
+
+
+def _fused(scores: np.ndarray, fusion: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """(N, 1). The highest scores grow slowly: beyond them, sounds that the sides share are likelier than more voice."""
+    fused = _weighed(scores, fusion, terms)[:, None]
+    return fused - (1 - _SLOPE_BEYOND) * np.logaddexp(0, fused - _KNEE)
 
 
 def _weighed(scores: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -102,7 +112,9 @@ def _weighed(scores: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.n
     return own[:, 0] + np.vecdot(own[:, 1:], scores)
 
 
-def _fitted(scores: np.ndarray, terms: np.ndarray, is_target: np.ndarray, shares: np.ndarray, prior: float) -> np.ndarray:
+def _fitted(
+    scores: np.ndarray, terms: np.ndarray, is_target: np.ndarray, shares: np.ndarray, prior: float
+) -> np.ndarray:
     """The weights for `_weighed`, by logistic regression on standardised columns."""
     sides = [np.column_stack([np.ones(len(own)), own]) for own in (scores, terms)]
     left, right = map(standardiser, sides)

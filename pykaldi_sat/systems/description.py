@@ -57,7 +57,7 @@ def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]
 
 
 def _describe_calibration(calibration: Calibration, components: list[str]) -> Iterator[str]:
-    yield "calibrated: its scores are log likelihood ratios. Amounts of speech are logarithms, and faults run from 0 to 1"
+    yield "calibrated: its scores are log likelihood ratios. Below, speech is in log frames and faults are 0 to 1"
     for title, weights, names, terms in (
         ("fusion weights", calibration.fusion, components, FUSION_TERMS),
         ("then, for channels that the sides may share", calibration.sharing, ["fused score"], SHARING_TERMS),

@@ -21,7 +21,7 @@ FEWEST_SPEAKERS = 4 * NUM_FOLDS
 _MOST_PEOPLE, _MOST_SESSIONS = 50, 4  # in a fold, and of one person: trials grow with the square
 _SHORT_SECONDS, _SHORT_MODELS = 5, 0.15  # enrolments are seldom shorter, so only this share of such sides are models
 _MOST_TRIALS = 6000  # of each kind and class in a fold
-_KINDS = {"as recorded": 0.35, "one side simulated": 0.3, "two channels": 0.15, "one channel": 0.2}  # their weights
+_KINDS = {"as recorded": 0.38, "one side simulated": 0.35, "two channels": 0.05, "one channel": 0.22}  # their weights
 _MARGIN_WITHOUT_CHANNELS = 0.1  # a calibration that heard no other channels trusts only sides that are typical
 
 
@@ -86,7 +86,12 @@ def score_fold(system: System, data: DataDir, heard: Sequence[FoldSide]) -> Fold
 
 
 def _scored(
-    system: System, data: DataDir, models: Sequence[FoldSide], tests: Sequence[FoldSide], rows: np.ndarray, columns: np.ndarray
+    system: System,
+    data: DataDir,
+    models: Sequence[FoldSide],
+    tests: Sequence[FoldSide],
+    rows: np.ndarray,
+    columns: np.ndarray,
 ) -> Trials:
     assert system.profiler
     roster = [enrolled_as(data, own.speaker, frames_in(own.side)) for own in models]

@@ -50,5 +50,7 @@ def needs_wide_band(analyses: Mapping[str, Analysis]) -> np.ndarray:
 
     What fills an empty band differs from line to line, so no simulation could teach how far to trust them there.
     """
-    tops = np.array([own.cepstra.top if isinstance(own.cepstra, RobustCepstra) else np.nan for own in analyses.values()])
+    tops = np.array(
+        [own.cepstra.top if isinstance(own.cepstra, RobustCepstra) else np.nan for own in analyses.values()]
+    )
     return (tops > _TELEPHONE) & (tops <= _TELEPHONE).any()

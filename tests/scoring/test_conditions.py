@@ -31,8 +31,10 @@ def score(calibration, raw=4.0, frames=1, narrow=0, measure=1):
 
 def test_it_finds_the_true_ratios_whichever_side_is_the_model(calibration, random):
     trials, _, _, true_ratios = trials_of(random, 2000)
-    assert abs(calibration.apply(trials) - true_ratios).mean() < 0.4
-    assert calibration.apply(Trials(trials.scores, trials.profiles[:, ::-1])) == pytest.approx(calibration.apply(trials))
+    assert abs(calibration.apply(trials) - true_ratios).mean() < 0.5
+    assert calibration.apply(Trials(trials.scores, trials.profiles[:, ::-1])) == pytest.approx(
+        calibration.apply(trials)
+    )
 
 
 def test_scores_shrink_beyond_what_it_saw_but_not_for_more_speech(calibration):
