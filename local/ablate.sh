@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Takes one part at a time out of the best systems, and prints what that does to the EER, with 95% intervals.
-# The protocol needs the conditions that --corpus librispeech makes.
+# Each comparison is over all the protocol's conditions; compact_best takes only those of several sessions, if any.
 # usage: ablate.sh [options] <protocol> <exp>
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/../steps/lib.sh"
@@ -16,31 +16,33 @@ compare() {
   sat compare "--conditions=$1" "$protocol" "$exp" "${systems[@]}"
 }
 
+conditions=$(cut -d ' ' -f 1 "$protocol/conditions" | xargs)
+
 define best best
-define jfa_best jfa_best
-define jfa_wide jfa_wide
-define fixed_weights best durations=false
-compare 'full-full 20-20 10-10 full-20 full-10 10-2'
+define no_jfa_best best 'components="jfa_noise jfa_narrow jfa_wide"'
+define no_jfa_noise best 'components="jfa_best jfa_narrow jfa_wide"'
+define no_jfa_narrow best 'components="jfa_best jfa_noise jfa_wide"'
+define no_jfa_wide best 'components="jfa_best jfa_noise jfa_narrow"'
+define no_qualities best qualities=false
+define no_channels_in_calibration best shared_channels=0
+compare "$conditions"
 
+# The parts of a component are taken from one alone, which is much cheaper to vary.
 define jfa_best jfa_best
-define no_within jfa_best within=false
-compare '10-10 10-2'
-
-# The other parts are taken from the system without within-session factors, which is much cheaper to vary.
-define no_within jfa_best within=false
-define dot_product jfa_best within=false scoring=dot
-define no_shrinkage jfa_best within=false shrinkage=1
-define stepwise jfa_best within=false shrinkage=
-define no_v jfa_best within=false speaker_rank=0
-define whole_sessions jfa_best within=false piece_seconds=
-define sharp_posteriors jfa_best within=false posterior_scale=1
-define usual_vad jfa_best within=false vad=vad
-define sliding_cmn jfa_best within=false cmn_window=300 voiced_cmn=false
-compare '10-10 10-2'
+define no_copies jfa_best copies=0
+define no_u jfa_best session_rank=0
+define with_v jfa_best speaker_rank=60
+define with_within jfa_best within=true within_rank=20 boundaries=fixed:30
+define dot_product jfa_best scoring=dot
+define no_shrinkage jfa_best shrinkage=1
+define sharp_posteriors jfa_best posterior_scale=1
+define kaldi_front_end jfa_best front_end=mfcc vad=vad
+compare "$conditions"
 
 define compact_best compact_best
 define plain_ubm compact_best compact_ubm=false
 define test_bias_estimated compact_best scoring=dot
 define no_bias compact_best session_rank=0
 define free_u compact_best tied=false session_rank=40
-compare 'multi1 multi2 multi3'
+multi=$(awk '$1 ~ /multi/ { printf "%s ", $1 }' "$protocol/conditions")
+compare "${multi:-$conditions}"
