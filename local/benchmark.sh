@@ -5,19 +5,21 @@
 #   0 best, from audio         3 verify and identify (0)           6 against bob.learn.em (2)
 #   1 Kaldi's i-vector system  4 against Kaldi's programs (2)      7 other commands (2)
 #   2 jfa_within               5 best on a tenth of the data (0)   8 the steps at scale (2)
+#   9 with --channel-protocol, the EERs of Kaldi's system when its LDA and PLDA also get best's simulated copies (1)
 # usage: benchmark.sh [options] <protocol> <exp>
 rounds=3      # runs of each side, in turn; the median counts
 long_rounds=1 # the same for what takes a minute or more
 extractor=    # an ONNX network that takes 80 filterbanks, such as CAM++, as the peer of stage 3
+channel_protocol= # a further protocol with the same background, for stage 9
 bob_python=   # a Python with bob.learn.em; unset, one is set up under <exp>
-stop_stage=8  # skip the work numbered above this
+stop_stage=9  # skip the work numbered above this
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/../steps/lib.sh"
 protocol=$1 exp=$2
-absolute protocol exp extractor
-need "$protocol" "$extractor"
+absolute protocol exp extractor channel_protocol
+need "$protocol" "$extractor" "$channel_protocol"
 whole_numbers rounds long_rounds stop_stage
-[[ $exp$protocol != *[^[:alnum:]/._-]* ]] || die "Kaldi's pipes need plain paths; move $exp and $protocol"
+[[ $exp$protocol$channel_protocol != *[^[:alnum:]/._-]* ]] || die "Kaldi's pipes need plain paths; move $exp and $protocol"
 command -v ivector-extract >/dev/null || die "Kaldi's programs are not on the PATH"
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 recipe=${steps%/*}
@@ -162,6 +164,13 @@ fi
 . "$here/width_and_scale.sh"
 if start 7 "$ubm"; then repeat "$rounds" width; fi
 if start 8 "$ubm"; then scale; fi
+
+if [ -n "$channel_protocol" ] && start 9 "$exp/kaldi/model/final.ie"; then
+  rm -rf "$work/copies" "$exp/kaldi-copies"
+  "${tools[@]}" write_copies "$protocol/data/train" "$work/copies"
+  "$kaldi" with_copies "$nj" "$recipe/conf" "$exp/kaldi/model" "$work/copies" "$channel_protocol" "$exp/kaldi-copies" 2>>"$exp/log"
+  check mean_eers "$ivectors with simulated copies" "$channel_protocol" "$exp/kaldi-copies"
+fi
 
 shopt -s nullglob
 {

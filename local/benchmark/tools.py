@@ -18,6 +18,8 @@ from pykaldi_sat.api import System
 from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.features import read_recording
 from pykaldi_sat.corpus.frames import FrameReader
+from pykaldi_sat.corpus.rates import working_rate
+from pykaldi_sat.corpus.simulated_features import _signals
 from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.protocol import Clip, write_clips, write_recording
 from pykaldi_sat.experiments.results import table
@@ -27,7 +29,7 @@ from pykaldi_sat.gmm.posteriors import align
 from pykaldi_sat.jfa import training
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.statistics import Stats
-from pykaldi_sat.jobs.shards import batched
+from pykaldi_sat.jobs.shards import Shard, batched
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.encoding import decoding
 from pykaldi_sat.kaldi.gmm_files import decode_moments
@@ -36,6 +38,7 @@ from pykaldi_sat.kaldi.text import read_map, write_map
 from pykaldi_sat.kaldi.trials import read_score_file, read_scores, read_trials
 from pykaldi_sat.scoring.metrics import Detection
 from pykaldi_sat.store.model_dir import BACKGROUND_KIND, read_final_hmm, read_ubm
+from pykaldi_sat.systems.definitions import Catalogue
 
 
 def _agree(what: str, gap: float, tolerance: float) -> None:
@@ -82,7 +85,7 @@ def mean_eers(name: str, protocol: str, system: str) -> None:
 
     conditions = read_map(Path(protocol, "conditions")).keys()
     means = [f"{mean} {fmean(map(eer, own)):.2f}%" for mean, own in MEANS.items() if conditions >= set(own)]
-    print(f"- EER of {name}, as timed: {', '.join(means)}.")
+    print(f"- EER of {name}: {', '.join(means)}.")
 
 
 def describe_sizes(exp: str, system: str) -> None:
@@ -160,6 +163,21 @@ def write_tenth(data_path: str, target: str) -> None:
     data = DataDir(Path(data_path))
     units = sorted(data.units("speaker").values(), key=lambda unit: -len(unit.sessions))[::10]
     copy_data(data, Path(target), [key for unit in units for key in unit.utterances])
+
+
+def write_copies(data_path: str, target_path: str) -> None:
+    """The background with the very copies that `best` trains on, as audio for Kaldi."""
+    data, target = DataDir(Path(data_path)), Path(target_path)
+    settings, audio = next(iter(Catalogue().define("best").components.values())), data.optional_map("wav.scp")
+    clips = {
+        key: Clip(key, data.utt2spk[key], "", data.utt2session[key], own.recording, own.start, own.end)
+        for key, own in data.segments.items()
+    }
+    for key, (samples, rate, _) in _signals(data, settings.copies, settings.sources, working_rate(data.path), Shard()):
+        if key not in clips:
+            audio[key] = write_recording(target, key, samples.round().clip(-32768, 32767).astype(np.int16), rate)
+            clips[key] = Clip(key, data.utt2spk[key.rpartition("-")[0]], "", key, key)
+    write_clips(target, list(clips.values()), audio, {})
 
 
 def write_hour(data: str, target: str) -> None:
