@@ -19,7 +19,7 @@ from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.features import read_recording
 from pykaldi_sat.corpus.frames import FrameReader
 from pykaldi_sat.corpus.rates import working_rate
-from pykaldi_sat.corpus.simulated_features import _signals
+from pykaldi_sat.corpus.simulated_features import signals_with_copies
 from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.protocol import Clip, write_clips, write_recording
 from pykaldi_sat.experiments.results import table
@@ -173,7 +173,9 @@ def write_copies(data_path: str, target_path: str) -> None:
         key: Clip(key, data.utt2spk[key], "", data.utt2session[key], own.recording, own.start, own.end)
         for key, own in data.segments.items()
     }
-    for key, (samples, rate, _) in _signals(data, settings.copies, settings.sources, working_rate(data.path), Shard()):
+    for key, (samples, rate, _) in signals_with_copies(
+        data, settings.copies, settings.sources, working_rate(data.path), Shard()
+    ):
         if key not in clips:
             audio[key] = write_recording(target, key, samples.round().clip(-32768, 32767).astype(np.int16), rate)
             clips[key] = Clip(key, data.utt2spk[key.rpartition("-")[0]], "", key, key)

@@ -65,13 +65,13 @@ def _write_shard(
                 write_json(record_beside(directory / name / f"{table}.{shard.job}.ark"), record)
                 writers[name, table] = tables.enter_context(write_table(shard.table(directory / name, table)))
         rate = max(own.rate for own in analyses.values())
-        for key, (samples, own_rate, where) in _signals(data, copies, sources, rate, shard):
+        for key, (samples, own_rate, where) in signals_with_copies(data, copies, sources, rate, shard):
             for name, speech in analyse(samples, own_rate, analyses, where, zlib.crc32(to_bytes(key))).items():
                 writers[name, "feats"](key, speech.features)
                 writers[name, "vad"](key, speech.voiced)
 
 
-def _signals(
+def signals_with_copies(
     data: DataDir, copies: int, sources: Sources, rate: int, shard: Shard
 ) -> Iterator[tuple[str, tuple[np.ndarray, int, str]]]:
     reader, simulator = AudioReader(data), sources.simulator(data, rate)
