@@ -21,6 +21,7 @@ set=()       # name=value, such as ubm_gauss=64, which wins over every file; rep
 extractor=   # a speaker network in ONNX, for neural and best_neural; unset, they take the data's xvector.scp
 conditions=  # those to run, separated by spaces; unset, all
 stop_stage=5 # skip the work numbered above this
+unset train_cmd # a --config or cmd.sh sets it
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/steps/lib.sh"
 absolute protocol train enroll test trials corpus_dir table exp system_dir extractor
@@ -98,7 +99,7 @@ if [[ -f $recipe/pyproject.toml && -z ${PYKALDI_SAT_PYTHON:-} ]]; then # a check
 fi
 if [ -z "$cmd" ]; then
   # shellcheck source=cmd.sh
-  . "$recipe/cmd.sh"
+  [ -n "${train_cmd:-}" ] || . "$recipe/cmd.sh"
   cmd=$train_cmd parallel=(--nj "$nj" --cmd "$train_cmd")
 fi
 

@@ -18,6 +18,7 @@ from pykaldi_sat.experiments.choices import matched_length, may_pool_enrolment
 from pykaldi_sat.experiments.comparison import Comparison
 from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
 from pykaldi_sat.kaldi.trials import read_trials
+from pykaldi_sat.systems.definitions import Catalogue
 
 TINY = "ubm_gauss=8 speaker_rank=4 session_rank=3 within_rank=2 jfa_iters=1 delta_order=0 cmn_window=0"
 
@@ -107,6 +108,7 @@ def test_the_best_systems_run_and_best_is_calibrated(lab, run):
         (["--config", "exported.conf"], "exported.conf sets ubm_gaus, which nothing reads"),
         (["--config", "spaced.conf"], "spaced.conf is not made of name=value lines"),
         (["--set", "ubm_gaus=8"], "--set sets ubm_gaus, which nothing reads"),
+        (["--set", "jfa_bset.ubm_gauss=8"], "there is no system 'jfa_bset'"),
         (["--set", "ubm_gauss=many"], "ubm_gauss must be a whole number"),
         (["--train", "a"], "go together"),
         (["--train", "a", "--protocol", "b"], "only one of"),
@@ -140,6 +142,27 @@ def test_set_wins_over_every_file_and_an_overruled_config_is_reported(lab, run):
     assert [name for name, own in components.items() if own["speaker_rank"] == 3] == ["jfa_best"]
     assert re.search(r"jfa_best.conf sets session_rank=\d+, which wins over 3 in tiny.conf", said)
     assert "ubm_gauss" not in said
+
+
+def test_set_may_name_a_whole_fusion(caplog):
+    catalogue = Catalogue(set=("best.ubm_gauss=4", "jfa_best.ubm_gauss=2", "ubm_gauss=8"))
+    best, jfa = catalogue.define("best"), catalogue.define("jfa")
+    sizes = {name: own.ubm_gauss for name, own in (best.components | jfa.components).items()}
+    assert (sizes.pop("jfa_best"), sizes.pop("jfa"), set(sizes.values())) == (2, 8, {4})
+    catalogue.check([best, jfa], ())
+    assert not caplog.text
+
+
+def test_the_built_in_corpus_caps_our_systems_but_not_the_users():
+    write_lines("mine/big.conf", ["family=jfa", "ubm_gauss=128"])
+    catalogue = Catalogue(system_dir=Path("mine"), shell_config=(Catalogue().synthetic_config,))
+    assert [catalogue.define(name).components[name].ubm_gauss for name in ("jfa_best", "big")] == [64, 128]
+
+
+def test_a_config_may_name_the_launcher(lab, run):
+    write_lines("queue.conf", ["export train_cmd=false"])
+    said = run("--config", "queue.conf", "--protocol", lab.protocol, "--systems", "map", fails=True).stderr
+    assert "a job failed with status 1" in said
 
 
 def test_trials_may_name_utterances_as_models_and_unknown_keys_fail_before_training(lab, run):

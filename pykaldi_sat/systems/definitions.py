@@ -108,8 +108,10 @@ class Catalogue:
         """Refuses names that nothing reads, and reports values that will not count. `options` are the script's own."""
         for setting in [*self._configured.values(), *self._forced.values()]:
             _check_name(setting, ["family", "train_cmd", *options] if setting.name in self._configured else ())
-        used = {key for own in definitions for key in own.changes}
-        for key in self._forced.keys() - used - {key.rpartition(".")[2] for key in used}:
+        for system in filter(None, (key.rpartition(".")[0] for key in self._forced)):
+            self._find(system, self._system_dirs, "system")
+        used = {form for own in definitions for key in own.changes for form in _forms(key, own.name)}
+        for key in self._forced.keys() - used:
             log.warning("--set %s has no effect on %s", key, " or ".join(own.name for own in definitions))
         for lost, won in dict.fromkeys(pair for own in definitions for pair in own.overruled):
             message = "%s sets %s=%s, which wins over %s in %s; --set %s=%s would win over both"
@@ -176,10 +178,12 @@ class Catalogue:
         """Also notes in the `definition` what was changed and what was overruled."""
         defaults, filed, chosen = default_settings()[own["family"].text], {**own, **inherited}, {}
         for key, default in values_of(defaults).items():
-            forced, configured = self._forced.get(f"{name}.{key}", self._forced.get(key)), self._configured.get(key)
+            forms = _forms(f"{name}.{key}", definition.name)
+            forced, configured = next(filter(None, map(self._forced.get, forms)), None), self._configured.get(key)
             if configured and Path(configured.where) == self.synthetic_config and not forced:  # its sizes are ceilings
                 size = filed[key].value(float) if key in filed else default
-                forced, configured = configured if configured.value(float) < size else None, None
+                is_users = key in filed and Path(filed[key].where).parent == self.system_dir
+                forced, configured = configured if configured.value(float) < size and not is_users else None, None
             if setting := forced or filed.get(key) or configured:
                 chosen[key] = setting
                 if forced or key not in filed:
@@ -203,6 +207,12 @@ def in_terms_of_settings(prefix: str = "") -> Iterator[None]:
             message = message.replace(flag, flag[2:].replace("-", "_"))
         hint = f" (--set {flags[-1][2:].replace('-', '_')}=VALUE)" if flags else ""
         raise InputError(prefix + message + hint) from None
+
+
+def _forms(key: str, system: str) -> list[str]:
+    """The ways in which --set may name `component.name` in that system, strongest first."""
+    name = key.rpartition(".")[2]
+    return [key, f"{system}.{name}", name]
 
 
 def _applied(defaults: Group, settings: Settings) -> Group:
