@@ -87,7 +87,7 @@ make_features() { sat prepare-features "${experiment[@]}" "--nj=$nj" "--cmd=$cmd
 train_systems() {
   calls_of train_system
   for arguments in "${calls[@]}"; do (become train_system "$arguments"); done
-  if [ -d "$exp/shared/scratch" ]; then find "$exp/shared/scratch" -type f ! -name '*.log' -delete; fi
+  if [ -d "$exp/shared/sat-scratch" ]; then find "$exp/shared/sat-scratch" -type f ! -name '*.log' -delete; fi
 }
 enroll_speakers() { calls_of enroll_system; in_pairs enroll_system 3>&2 2>&1 | without_repeats; }
 score_trials() { calls_of score_system; in_pairs score_system 3>&2 2>&1 | without_repeats; }

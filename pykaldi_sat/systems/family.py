@@ -23,6 +23,8 @@ from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.kaldi.data_dir import DataDir, Per
 from pykaldi_sat.scoring.normalisation import Norm
 
+SCRATCH = "sat-scratch"  # in a work directory, and emptied after training: a user may well have a plain `scratch`
+
 Sessions = Sequence[Sequence[np.ndarray]]  # of one speaker or test: each session's recordings, as `statistics`
 Tests = tuple[np.ndarray, ...]  # those of two batches join along the first axis
 
@@ -114,7 +116,7 @@ class Background:
 
     def scratch(self, kind: str, *settings: object) -> Path:
         """For what is large, and goes when training ends."""
-        return self.work_dir / "scratch" / self.folder(kind, *settings).name
+        return self.work_dir / SCRATCH / self.folder(kind, *settings).name
 
 
 class Scorer(ABC):

@@ -35,7 +35,7 @@ from pykaldi_sat.systems.definitions import (
     family_of,
     in_terms_of_settings,
 )
-from pykaldi_sat.systems.family import Background, ComponentSettings
+from pykaldi_sat.systems.family import SCRATCH, Background, ComponentSettings
 from pykaldi_sat.systems.fold_sides import hear_audio, hear_tables
 from pykaldi_sat.systems.folder import save_system
 from pykaldi_sat.systems.folds import calibrate, deal_folds, score_fold
@@ -91,7 +91,7 @@ def train_system(
 
 def clear_scratch(work_dir: Path) -> None:
     """Removes the features and statistics that training made, and keeps their logs."""
-    for path in (work_dir / "scratch").rglob("*"):
+    for path in (work_dir / SCRATCH).rglob("*"):
         if path.is_file() and path.suffix != ".log":
             path.unlink()
 
@@ -123,14 +123,14 @@ class _Trainer:
                 groups[own.copies, own.sources][name] = self._wanted[name]
         for simulation, analyses in groups.items():
             digest = fingerprint(str(data.path.resolve()), analyses, simulation)[:8]
-            place = self._work_dir / "scratch" / f"simulated-{digest}"
+            place = self._work_dir / SCRATCH / f"simulated-{digest}"
             write_simulated_features(data, analyses, *simulation, place, self._jobs)
             places |= {name: DataDir(place / name) for name in analyses}
         return {name: places.get(name) or self._with_features(data, name) for name in self._settings}
 
     def _with_features(self, data: DataDir, name: str) -> DataDir:
         analysis, keeps_given = self._wanted[name], self._settings[name].given_features
-        place = self._work_dir / "scratch" / f"data-{fingerprint(str(data.path.resolve()), analysis, keeps_given)[:8]}"
+        place = self._work_dir / SCRATCH / f"data-{fingerprint(str(data.path.resolve()), analysis, keeps_given)[:8]}"
         with_features(data, analysis, keeps_given, place, place / "features", self._jobs)
         return DataDir(place)
 

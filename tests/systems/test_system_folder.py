@@ -296,3 +296,11 @@ def test_a_front_ends_channel_chooses_among_stereo(studio):
         sat("enroll-system", "--nj=1", f"{name}/system", data.enroll, f"{name}/speakers")
         sat("score-system", "--nj=1", f"{name}/system", f"{name}/speakers", data.test, studio.trials, name)
     assert scores_in("stereo/scores") == scores_in("mono/scores")
+
+
+def test_training_clears_only_its_own_scratch(lab):
+    for name in ("thesis.tex", "run-20240101/notes"):
+        write_lines(f"home/scratch/{name}", ["mine"])
+    sat("train-system", "--nj=1", "--system=map", "--set=ubm_gauss=2", "--work-dir=home", lab.train, "system")
+    left = {path.name for path in Path("home").glob("*scratch/**/*") if path.is_file() and path.suffix != ".log"}
+    assert left == {"thesis.tex", "notes"}
