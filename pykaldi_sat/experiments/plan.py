@@ -125,7 +125,7 @@ def _variant(definition: Definition, data: Path, condition: Condition, trials: T
 
 
 def _link_models(directory: Path, definition: Definition) -> None:
-    """`models` leads to the directory that the steps for single models take: the JFA or pooled model, or the fusion."""
+    """`models` leads to the JFA or pooled model, as the steps for single models take it, or to a fusion's folder."""
     directory.mkdir(parents=True, exist_ok=True)
     link = directory / "models"
     if link.is_dir() and not link.is_symlink():  # 0.1.0 kept a fusion there, which would pass for the new system's
