@@ -241,8 +241,10 @@ def test_a_cure_is_named_as_a_setting(lab, run):
     single = {key: own for key, own in load(f"scp:{lab.train}/feats.scp").items() if key[4] == "0"}
     words = ["--train", write_data(Path("single"), single), "--enroll", lab.enroll, "--test", lab.test]
     words += ["--trials", lab.trials, "--systems", "jfa"]
-    assert "set session_rank to 0 (--set session_rank=VALUE)" in run(*words, fails=True).stderr
-    run(*words, "--set", "session_rank=0")
+    assert "jfa needs a speaker with two sessions" in run(*words, fails=True).stderr
+    words += ["--set", "session_rank=0"]
+    assert "change it (--set held_out=VALUE)" in run(*words, "--set", "held_out=0.99", fails=True).stderr
+    run(*words)
 
 
 def test_a_matched_length_is_judged_against_the_sessions_that_train_u():
