@@ -33,7 +33,7 @@ class EmbeddingSettings(ComponentSettings):
     extractor: Annotated[Path | None, "a speaker network in ONNX; unset, the data's xvector.scp or ivector.scp"] = None
     window_type: Annotated[WindowType | None, "of its filterbank; unset, as its metadata says, or povey"] = None
     plain_cosine: Annotated[bool, "score by the cosine of the vectors, without the model"] = False
-    background_hours: Annotated[float, "the most background speech that it embeds to train the model"] = 4.0
+    background_hours: Annotated[float, "the most background speech that it embeds to train the model"] = 6.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,9 +52,6 @@ class EmbeddingSettings(ComponentSettings):
         """Audio of any rate will do: to a network of 16 kHz, that of 8 kHz is one more telephone."""
         window = self.window_type or network.fbank.window_type
         return replace(network.fbank, window_type=window, allow_downsample=True, allow_upsample=True)
-
-    def recorded(self) -> dict[str, Any]:
-        return super().recorded() | {"extractor": self.extractor and self.extractor.name}
 
     def needs(self, background: Survey) -> Iterator[Need]:
         yield from super().needs(background)

@@ -50,13 +50,13 @@ def _embedded(frames: np.ndarray, network: Network) -> np.ndarray:
 
 
 def _chosen_sessions(data: DataDir, hours: float) -> list[tuple[str, Unit]]:
-    """Those of a seeded choice of speakers. Only a speaker's sessions together show how sessions differ."""
+    """Those of a seeded choice of two speakers or more. Only a speaker's sessions together show how sessions differ."""
     by_speaker, draw = defaultdict(list), random.Random(0)
     for name, unit in data.units("session").items():
         by_speaker[unit.speaker].append((name, unit))
     speakers = draw.sample(list(by_speaker.values()), len(by_speaker))
     sessions = [session for own in speakers for session in draw.sample(own, min(len(own), _MOST_SESSIONS))]
-    return sessions[: round(hours * 3600 / (_SESSION_FRAMES * FRAME_SECONDS))]
+    return sessions[: max(round(hours * 3600 / (_SESSION_FRAMES * FRAME_SECONDS)), 2 * _MOST_SESSIONS)]
 
 
 def _embedded_sessions(

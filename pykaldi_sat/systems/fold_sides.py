@@ -32,6 +32,7 @@ _ROUNDS = (  # in turn: the parts of the channels, or None for a random choice, 
     (None, (4, 2)),
 )
 _SESSION_SECONDS = 60
+_MOST_UTTERANCES = 10  # of a session, where they cannot be cut
 _POOLED_SECONDS = 10  # stretches of this length or more are also joined into models of several sessions
 
 
@@ -76,7 +77,7 @@ def _pairing(data: DataDir, units: Sequence[Unit], rng: np.random.Generator) -> 
 
 
 def hear_tables(system: System, data: DataDir, units: Sequence[Unit], shard: Shard) -> Iterator[FoldSide]:
-    """Where a component takes features or vectors that were made elsewhere, nothing can be simulated."""
+    """Where a component takes features that were made elsewhere, nothing can be simulated."""
     units = shard.of(units)
     specs = {name: part.scorer.spec for name, part in system.components.items()}
     speeches = read_speech(data, [key for unit in units for key in unit.utterances], system.analyses, specs)
@@ -91,6 +92,22 @@ def hear_tables(system: System, data: DataDir, units: Sequence[Unit], shard: Sha
                 edges = (np.array([[stretch.start], [stretch.stop]]) - lengths.cumsum() + lengths).clip(0, lengths)
                 pieces = [("", _part(parts, *ends)) for parts, ends in zip(own, edges.T, strict=True) if np.ptp(ends)]
                 sides += _sides(unit, session, AS_RECORDED, seconds, list(system.hear(pieces)))
+        yield from [*sides, *_pooled(sides)]
+
+
+def hear_utterances(system: System, data: DataDir, units: Sequence[Unit], shard: Shard) -> Iterator[FoldSide]:
+    """A ready vector stands for a whole utterance, so none is cut. The sides are utterances, and their sessions."""
+    units = shard.of(units)
+    firsts = [Unit(u.speaker, {name: keys[:_MOST_UTTERANCES] for name, keys in u.sessions.items()}) for u in units]
+    specs = {name: part.scorer.spec for name, part in system.components.items()}
+    recordings = system.hear(read_speech(data, [key for u in firsts for key in u.utterances], system.analyses, specs))
+    for unit in with_progress(firsts):
+        sides = []
+        for session, keys in unit.sessions.items():
+            own = [next(recordings) for _ in keys]
+            for joined in [[one] for one in own] + [own] * (len(own) > 1):
+                # All count as long, since these data may have no longer ones to enrol on.
+                sides += _sides(unit, session, AS_RECORDED, _POOLED_SECONDS, joined)
         yield from [*sides, *_pooled(sides)]
 
 

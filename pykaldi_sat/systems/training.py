@@ -36,7 +36,7 @@ from pykaldi_sat.systems.definitions import (
     in_terms_of_settings,
 )
 from pykaldi_sat.systems.family import SCRATCH, Background, ComponentSettings
-from pykaldi_sat.systems.fold_sides import hear_audio, hear_tables
+from pykaldi_sat.systems.fold_sides import hear_audio, hear_tables, hear_utterances
 from pykaldi_sat.systems.folder import save_system
 from pykaldi_sat.systems.folds import calibrate, deal_folds, score_fold
 from pykaldi_sat.systems.needs import first_lack, needs_of
@@ -48,6 +48,10 @@ log = logging.getLogger(__name__)
 _WITHOUT_AUDIO = (
     "%s has no wav.scp, so %s trains on its features alone, without its own front ends, its speech detection or"
     " simulated channels. It will err more, and be unsure where a channel is unlike the training data's"
+)
+_WITH_VECTORS = (
+    "%s takes ready vectors, which cannot be passed through simulated channels, so its scores hold only for channels"
+    " like those of %s; --extractor MODEL.onnx lifts that limit"
 )
 
 
@@ -77,7 +81,10 @@ def train_system(
             return
         lack = first_lack(definition.name, needs_of(definition, catalogue, Survey(data)))
         require(not lack, lack)
-        if not data.has("wav.scp") and any(own.copies for own in definition.components.values()):
+        simulating = [own for own in definition.components.values() if own.copies]
+        if any(own.reads_vectors for own in simulating):
+            log.warning(_WITH_VECTORS, definition.name, data_path)
+        if not data.has("wav.scp") and not all(own.reads_vectors for own in simulating):
             log.warning(_WITHOUT_AUDIO, data_path, definition.name)
         with in_terms_of_settings(f"{definition.name}: "):
             trainer = _Trainer(definition.components, analyses, data, place, work_dir, from_the_start(jobs))
@@ -141,13 +148,15 @@ class _Trainer:
     def calibrated(self, system: System, settings: FusionSettings, launcher: Launcher) -> System:
         """By trials among held-out speakers, in simulated channels too if every component can hear audio."""
         data, analyses = self._data, self._analyses.values()
-        has_audio = data.has("wav.scp") and not any(own.is_supplied or own.vector_table for own in analyses)
-        source: Source = "audio" if has_audio else "nothing" if next(iter(analyses)).vector_table else "features"
+        has_audio = data.has("wav.scp") and not any(own.is_supplied for own in analyses)
+        source: Source = "nothing" if next(iter(analyses)).vector_table else "audio" if has_audio else "features"
         profiler, folds = Profiler(source if settings.qualities else "nothing", settings.calibration.durations), []
         for number, units in enumerate(deal_folds(data), 1):
             fold = replace(self.system({unit.speaker for unit in units}), profiler=profiler)
             task = partial(hear_tables, fold, data, units)
-            if has_audio:
+            if any(own.vector_table for own in analyses):
+                task = partial(hear_utterances, fold, data, units)
+            elif has_audio:
                 sources = next(iter(self._settings.values())).sources
                 task = partial(hear_audio, fold, data, units, settings.shared_channels, sources)
             heard = sorted(launcher.stream(f"fold{number}", task), key=lambda own: own.speaker)  # as one job would

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from networks import plain_vector, write_network
 
-from pykaldi_sat.embedding.network import Network
+from pykaldi_sat.embedding.network import Network, with_short_pauses
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.frontend.fbank import Fbank
 
@@ -32,6 +32,13 @@ def test_very_short_speech_is_repeated_but_counts_for_its_length(network, random
     vectors, counts = network.embed(frames)
     assert counts.tolist() == [7]
     np.testing.assert_allclose(vectors[0], plain_vector(np.tile(centred(frames), (4, 1))[:25]), atol=1e-3)
+
+
+def test_speech_keeps_the_edges_of_its_pauses_but_no_digital_silence(random):
+    frames, voiced = random.normal(15, 1, (300, 80)), np.zeros(300, bool)
+    voiced[50:100] = voiced[120:200] = True
+    frames[205:] = -15.9
+    np.testing.assert_array_equal(with_short_pauses(frames, voiced), frames[35:203])
 
 
 def test_a_network_of_fixed_length_gets_that_length(random):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from networks import write_network
-from support import load, refusal, sat, save, scores_in, script, step
+from support import TINY_BEST, load, refusal, sat, save, scores_in, script, step
 
 from pykaldi_sat.api import System
 from pykaldi_sat.corpus.features import AudioReader
@@ -17,8 +17,7 @@ from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
 from pykaldi_sat.kaldi.trials import read_trials
 from pykaldi_sat.scoring.metrics import Detection
-
-SMALL = {"ubm_gauss": 8, "speaker_rank": 4, "session_rank": 3, "within_rank": 2, "jfa_iters": 1}
+from pykaldi_sat.systems.folder import load_system
 
 
 def run(*words, **how):
@@ -40,7 +39,7 @@ def trained(tmp_path_factory):
     root = tmp_path_factory.mktemp("neural")
     protocol, network = root / "protocol", write_network(root / "my net.onnx")
     write_corpus(protocol, Corpus(train_speakers=12, eval_speakers=8, sessions=2, utterances=8))
-    settings = [word for name, value in SMALL.items() for word in ("--set", f"{name}={value}")]
+    settings = [word for name, value in TINY_BEST.items() for word in ("--set", f"{name}={value}")]
     options = ["--protocol", protocol, "--conditions", "10-10", "--extractor", network.name, *settings]
     run("--systems", "neural best_neural", *options, cwd=root)
     network.unlink()
@@ -60,6 +59,16 @@ def test_a_copy_of_the_folder_scores_as_the_recipe_did(trained, name):
     assert System.load("system").verify(*trained.audio).score == pytest.approx(
         scores_in(scores)[trained.trial], abs=1e-3
     )
+
+
+@pytest.mark.parametrize("name", ["neural", "best_neural"])
+def test_gain_and_pauses_change_little_and_noise_is_no_speaker(trained, name, random):
+    system, (enrolment, (samples, _)) = System.load(trained.exp / name / "system"), trained.audio
+    padded = np.r_[np.zeros(RATE), samples, np.zeros(5 * RATE)]
+    plain, *changed = system.score(enrolment, [(own, RATE) for own in (samples, samples / 30, padded)])
+    assert changed == [pytest.approx(plain, abs=0.01), pytest.approx(plain, abs=0.6)]
+    noises = [(random.normal(0, 0.05, 5 * RATE), RATE) for _ in range(2)]
+    assert system.verify(*noises)[:2] == (0, "unsure")
 
 
 def test_audio_of_any_rate_and_length_is_heard(trained):
@@ -120,10 +129,12 @@ def write_vector_protocol(path, table="xvector.scp", dimension=16):
 def test_ready_vectors_without_audio_give_calibrated_scores(table):
     protocol = write_vector_protocol(Path("protocol").absolute(), table)
     said = run("--protocol", protocol, "--systems", "cosine neural best_neural").stderr
-    assert "best_neural needs audio or features" in said
+    assert "best_neural needs audio or features" in said and "neural takes ready vectors" in said
     found = detection("exp/neural/eval/scores", protocol / "trials/eval")
-    assert found.eer < 0.1 and np.mean(found.nontargets > 4.6) <= 0.01
+    assert found.eer < 0.1 and found.cllr < 0.45 and np.mean(found.nontargets > 4.6) <= 0.01
     assert detection("exp/cosine/eval/scores", protocol / "trials/eval").eer > 2 * found.eer
+    shortest = load_system(Path("exp/neural/system")).system.calibration.quality_range[0, 0]
+    assert shortest == pytest.approx(np.log(100))  # no vector was taken for a piece of its utterance
     frames = read_map("exp/neural/eval/test2num_frames")
     assert (frames["s40-0-0"], frames["s40-0-1"]) == ("100", "1000")
 
