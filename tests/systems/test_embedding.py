@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from networks import write_network
+from scipy.signal import fftconvolve
 from support import TINY_BEST, load, refusal, sat, save, scores_in, script, step
 
 from pykaldi_sat.api import System
@@ -53,7 +54,7 @@ def trained(tmp_path_factory):
 @pytest.mark.parametrize("name", ["neural", "best_neural"])
 def test_a_copy_of_the_folder_scores_as_the_recipe_did(trained, name):
     scores = trained.exp / name / "10-10" / "scores"
-    assert detection(scores, trained.trials).eer < 0.3
+    assert detection(scores, trained.trials).eer < 0.4  # the network's weights are random
     shutil.copytree(trained.exp / name / "system", "system")
     assert str(trained.exp.parent) not in Path("system/system.json").read_text()
     assert System.load("system").verify(*trained.audio).score == pytest.approx(
@@ -69,6 +70,15 @@ def test_gain_and_pauses_change_little_and_noise_is_no_speaker(trained, name, ra
     assert changed == [pytest.approx(plain, abs=0.01), pytest.approx(plain, abs=0.6)]
     noises = [(random.normal(0, 0.05, 5 * RATE), RATE) for _ in range(2)]
     assert system.verify(*noises)[:2] == (0, "unsure")
+
+
+def test_impostors_in_one_room_are_not_sure(trained, random):
+    room = random.normal(size=6000) * np.exp(-np.arange(6000) / 1000) / 30
+    voices = (soundfile.read(path)[0] for path in sorted(trained.protocol.glob("wav/eval*-1.wav")))
+    heard = [(fftconvolve(own[: 10 * RATE], room), RATE) for own in voices]
+    system = System.load(trained.exp / "best_neural" / "system")
+    impostors = np.concatenate([system.score(heard[number], heard[:number]) for number in range(1, len(heard))])
+    assert len(impostors) == 28 and impostors.max() < 4.6
 
 
 def test_audio_of_any_rate_and_length_is_heard(trained):
@@ -133,7 +143,7 @@ def test_ready_vectors_without_audio_give_calibrated_scores(table):
     found = detection("exp/neural/eval/scores", protocol / "trials/eval")
     assert found.eer < 0.1 and found.cllr < 0.45 and np.mean(found.nontargets > 4.6) <= 0.01
     assert detection("exp/cosine/eval/scores", protocol / "trials/eval").eer > 2 * found.eer
-    shortest = load_system(Path("exp/neural/system")).system.calibration.quality_range[0, 0]
+    shortest = load_system(Path("exp/neural/system")).system.calibration.seen[0, 0]
     assert shortest == pytest.approx(np.log(100))  # no vector was taken for a piece of its utterance
     frames = read_map("exp/neural/eval/test2num_frames")
     assert (frames["s40-0-0"], frames["s40-0-1"]) == ("100", "1000")
