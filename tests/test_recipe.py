@@ -3,6 +3,7 @@
 import fcntl
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -235,6 +236,17 @@ def test_a_run_that_is_told_to_end_stops_its_steps_and_frees_the_directory(lab, 
     assert process.returncode == -signal.SIGTERM
     with Path("exp/.lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_the_synthetic_corpus_never_replaces_a_system_of_real_data(lab, run):
+    shutil.copytree(lab.protocol, "toy")
+    write_lines("toy/synthetic", ["yes"])
+    words = ["--systems", "map", "--stop-stage", 2, "--protocol"]
+    for protocol in ("toy", "toy", lab.protocol):
+        run(*words, protocol)
+    before = Path("exp/map/system/system.json").read_text()
+    assert "the synthetic corpus would replace it" in run(*words, "toy", fails=True).stderr
+    assert Path("exp/map/system/system.json").read_text() == before
 
 
 def test_a_cure_is_named_as_a_setting(lab, run):

@@ -23,6 +23,7 @@ from pykaldi_sat.systems.definitions import Catalogue, Definition
 from pykaldi_sat.systems.jfa import JfaSettings
 from pykaldi_sat.systems.trial_scoring import resolve_keys, unknown_keys
 
+_TOY = ".synthetic"  # marks the folder of a system that the built-in corpus trained
 _STEPS = ("train_system", "enroll_system", "score_system")
 
 Call = tuple[str, list[object]]
@@ -41,12 +42,29 @@ def write_plan(experiment: Experiment, protocol: Path, exp: Path, is_trained: bo
     """
     experiment, lines = experiment.on(protocol), {step: dict[str, None]() for step in _STEPS}
     conditions = {own: read_trials(protocol / "trials" / own.name) for own in experiment.conditions_of(protocol)}
+    _spare_real_systems(experiment, protocol, exp)
     for definition in experiment.definitions:
         for step, arguments in _calls(experiment, definition, conditions, protocol, exp, is_trained):
             lines[step][shlex.join(map(str, arguments))] = None
         _link_models(exp / definition.name, definition)
     for step, own in lines.items():
         write_lines(exp / WORK_DIR / f"{step}.calls", own)
+
+
+def _spare_real_systems(experiment: Experiment, protocol: Path, exp: Path) -> None:
+    """A bare `./run.sh` must not put a toy in the place of a system that was trained on the user's data."""
+    is_toy, marks = (protocol / "synthetic").exists(), [exp / own.name / _TOY for own in experiment.definitions]
+    for mark in marks if is_toy else ():
+        require(
+            mark.exists() or not (mark.parent / "system" / MANIFEST).exists(),
+            f"{mark.parent}/system was trained on other data, and the synthetic corpus would replace it;"
+            " give the data again, or another --exp",
+        )
+    for mark in marks:
+        if is_toy:
+            write_lines(mark, [])
+        else:
+            mark.unlink(missing_ok=True)
 
 
 def _calls(
