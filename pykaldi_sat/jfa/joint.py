@@ -26,7 +26,7 @@ class JointJfa(Jfa):
         return cls(jfa.ubm, jfa.speaker, jfa.residual, jfa.session, jfa.within, shrinkage)
 
     @cached_property
-    def effective(self) -> Jfa:
+    def for_inference(self) -> Jfa:
         speaker, session, within = (
             Subspace(own.basis * self.shrinkage**0.5) for own in (self.speaker, self.session, self.within)
         )
@@ -34,13 +34,13 @@ class JointJfa(Jfa):
 
     @cached_property
     def _both(self) -> Subspace:
-        return Subspace(np.concatenate([self.effective.session.basis, self.effective.speaker.basis], axis=2))
+        return Subspace(np.concatenate([self.for_inference.session.basis, self.for_inference.speaker.basis], axis=2))
 
     def enrol(self, sessions: Stats, sizes: np.ndarray) -> SpeakerFactors:
         return self.infer(sessions, sizes)[0]
 
     def channels(self, sessions: Stats) -> np.ndarray:
-        return self.effective.session.offsets(self._factors(sessions, np.ones(len(sessions), int))[1])
+        return self.for_inference.session.offsets(self._factors(sessions, np.ones(len(sessions), int))[1])
 
     def speaker_groups(self, sessions: Stats, sizes: np.ndarray) -> Stats:
         return self.integrate_residual(self.without_session(sessions).summed(sizes))[0]
@@ -52,8 +52,8 @@ class JointJfa(Jfa):
     def infer(self, sessions: Stats, sizes: np.ndarray) -> tuple[SpeakerFactors, np.ndarray]:
         """The speakers, and U x (sessions, C, D). Speaker i has the next `sizes[i]` sessions."""
         factors, session_factors = self._factors(sessions, sizes)
-        channels = self.effective.session.offsets(session_factors)
-        return self.effective.speakers(sessions.less(channels).summed(sizes), factors), channels
+        channels = self.for_inference.session.offsets(session_factors)
+        return self.for_inference.speakers(sessions.less(channels).summed(sizes), factors), channels
 
     def _factors(self, sessions: Stats, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """y (speakers, R) and x (sessions, R). Speakers with equally many sessions are solved as one batch."""
@@ -87,7 +87,9 @@ class JointJfa(Jfa):
 
         split = size * rank
         precisions = np.zeros((groups, *[split + self.speaker.rank] * 2))
-        precisions[:, :split, :split] = self.effective.session.gram(pairs).swapaxes(2, 3).reshape(groups, split, split)
+        precisions[:, :split, :split] = (
+            self.for_inference.session.gram(pairs).swapaxes(2, 3).reshape(groups, split, split)
+        )
         precisions[:, :split, split:] = with_speaker[..., :rank, rank:].reshape(groups, split, self.speaker.rank)
         precisions[:, split:, :split] = precisions[:, :split, split:].mT
         precisions[:, split:, split:] = with_speaker[..., rank:, rank:].sum(axis=1)

@@ -31,7 +31,7 @@ class Jfa:
         return cls(ubm, none, np.full((ubm.num_gauss, 1), relevance**-0.5, np.float32), none, none)
 
     @property
-    def effective(self) -> "Jfa":
+    def for_inference(self) -> "Jfa":
         """The subspaces as inference uses them."""
         return self
 

@@ -45,7 +45,7 @@ class CosineScoring(DotScoring):
     """The cosine between the two sides' factors [y, z]. In them, unlike in offsets, the prior is the same every way."""
 
     def models(self, speakers: SpeakerFactors) -> np.ndarray:
-        residuals = speakers.offsets - self.jfa.effective.speaker.offsets(speakers.factors)
+        residuals = speakers.offsets - self.jfa.for_inference.speaker.offsets(speakers.factors)
         residuals *= np.divide(1, self.jfa.residual, out=np.zeros_like(self.jfa.residual), where=self.jfa.residual != 0)
         factors = np.hstack([speakers.factors, _rows(residuals)])
         return _divided(factors, np.sqrt(np.vecdot(factors, factors)))
@@ -62,11 +62,11 @@ class LikelihoodScoring(DotScoring):
 
     def models(self, speakers: SpeakerFactors) -> np.ndarray:
         offsets = speakers.offsets
-        projected = (offsets.swapaxes(0, 1) @ self.jfa.effective.session.basis).transpose(1, 2, 0)  # (M, R, C)
+        projected = (offsets.swapaxes(0, 1) @ self.jfa.for_inference.session.basis).transpose(1, 2, 0)  # (M, R, C)
         return np.hstack([_rows(offsets), -0.5 * np.vecdot(offsets, offsets), _rows(projected)])
 
     def tests(self, sessions: Stats, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
-        plain, tests = self.jfa.effective, sessions.summed(sizes)
+        plain, tests = self.jfa.for_inference, sessions.summed(sizes)
         frames = tests.counts.sum(axis=1)
         linear = _divided(np.hstack([_rows(plain.without_session(tests).first), tests.counts]), frames)
         covariances = np.linalg.inv(plain.session.precisions(tests.counts)) / np.maximum(2 * frames, 1)[:, None, None]

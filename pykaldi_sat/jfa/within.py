@@ -54,7 +54,7 @@ class WithinCompensator:
     def __init__(self, jfa: Jfa, centred: bool = False) -> None:
         """`centred` estimates each w_n against its utterance's own means, and not the UBM's as the paper does."""
         self.centred = centred
-        ubm, within = jfa.ubm, jfa.effective.within
+        ubm, within = jfa.ubm, jfa.for_inference.within
         self.jfa, self._within = jfa, within
         self._projection = (within.basis / ubm.deviations[..., None]).astype(np.float32)
         self._projected_means = (ubm.means[:, None] @ self._projection)[:, 0].astype(np.float32)

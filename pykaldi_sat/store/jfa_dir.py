@@ -84,7 +84,7 @@ class JfaDir:
     @property
     def within_checksum(self) -> str | None:
         """Of all that compensated statistics depend on, beside the UBM."""
-        jfa = self.jfa.effective
+        jfa = self.jfa.for_inference
         others = (jfa.speaker.basis, jfa.session.basis, jfa.residual) if self.is_within_centred else ()
         return checksum(jfa.within.basis, *others) if jfa.within.rank else None
 

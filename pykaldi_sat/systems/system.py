@@ -21,7 +21,7 @@ from pykaldi_sat.store.speakers import Models, Recording, Side
 from pykaldi_sat.systems.cohort import Cohort
 from pykaldi_sat.systems.family import Scorer
 from pykaldi_sat.systems.profiles import PROFILE, WIDTH, Profiler
-from pykaldi_sat.systems.sides import as_sides, frames_in, sessions_of
+from pykaldi_sat.systems.sides import as_sides, sessions_of
 
 NEUTRAL_SCORE = 0.0  # of a trial with no speech on one side: no evidence either way
 _BATCH_FRAMES, _BATCH_RECORDINGS = 1 << 14, 64
@@ -87,20 +87,17 @@ class System:
     @cached_property
     def model_type(self) -> np.dtype:
         """The record of one speaker: for each component, its row and its moments against the cohort."""
-        parts = [(name, [("row", "<f4", (own.scorer.width,)), ("moments", "<f4", (2,))]) for name, own in self._parts]
+        widths = {name: part.scorer.width for name, part in self.components.items()}
+        parts = [(name, [("row", "<f4", (width,)), ("moments", "<f4", (2,))]) for name, width in widths.items()]
         return np.dtype([*parts, (PROFILE, "<f4", (WIDTH,))] if self.profiler else parts)
-
-    @property
-    def _parts(self) -> Iterable[tuple[str, Component]]:
-        return self.components.items()
 
     def enrol(self, speakers: Sequence[Side], roster: Sequence[Enrolled]) -> Models:
         """The model of each speaker, from all their sessions at once."""
         spoken = [side for side in speakers if side]
-        batches = (
-            [{name: part.scorer.models(sessions_of(name, spoken)) for name, part in self._parts}] if spoken else []
-        )
-        models = self.models_from(batches, roster)
+        if not spoken:
+            return self.models_from([], roster)
+        rows = {name: part.scorer.models(sessions_of(name, spoken)) for name, part in self.components.items()}
+        models = self.models_from([rows], roster)
         if self.profiler:
             models.table[PROFILE][[bool(side) for side in speakers]] = self.profiler.of_sides(spoken)
         return models
@@ -110,7 +107,7 @@ class System:
         table, pending = np.zeros(len(roster), self.model_type), np.flatnonzero([own.num_frames for own in roster])
         for batch in batches:
             places, pending = np.split(pending, [len(next(iter(batch.values())))])
-            for name, part in self._parts:
+            for name, part in self.components.items():
                 table[name]["row"][places] = batch[name]
                 if part.cohort:
                     speakers = [roster[place] for place in places]
@@ -121,19 +118,13 @@ class System:
 
     def score(self, models: Models, tests: Sequence[Side]) -> Scores:
         """Every model against every test. A side without speech scores `NEUTRAL_SCORE`."""
-        model_frames, test_frames = (
-            np.array([own.num_frames for own in models.roster]),
-            np.array([*map(frames_in, tests)]),
-        )
-        rows, columns = np.flatnonzero(model_frames), np.flatnonzero(test_frames)
+        rows = np.flatnonzero([own.num_frames for own in models.roster])
+        columns = [column for column, side in enumerate(tests) if side]
         final = np.full((len(models), len(tests)), NEUTRAL_SCORE)
         raw, normalised = np.full((2, len(self.components), *final.shape), NEUTRAL_SCORE)
-        if len(rows) and len(columns):
-            spoken, speakers, sides = (
-                np.ix_(rows, columns),
-                models[rows],
-                [tests[column] for column in columns.tolist()],
-            )
+        if len(rows) and columns:
+            spoken = np.ix_(rows, columns)
+            speakers, sides = models[rows], [tests[column] for column in columns]
             for number, name in enumerate(self.components):
                 raw[number][spoken], normalised[number][spoken] = self._component_scores(name, speakers, sides)
             scores = normalised[:, *spoken]

@@ -229,7 +229,9 @@ def test_joint_y_z_and_x_and_the_cosine(random, jfa, speaker_rank, session_rank)
     np.testing.assert_allclose(speakers.factors, [own[0][:speaker_rank] for own in expected], atol=1e-4)
     np.testing.assert_allclose(speakers.offsets.reshape(4, -1), [own[1] for own in expected], atol=1e-4)
     session_factors = np.vstack([own[2] for own in expected])
-    np.testing.assert_allclose(channels.reshape(9, -1), session_factors @ flat(joint.effective.session).T, atol=1e-4)
+    np.testing.assert_allclose(
+        channels.reshape(9, -1), session_factors @ flat(joint.for_inference.session).T, atol=1e-4
+    )
 
     models, tests = (
         np.array([own[0] / np.linalg.norm(own[0]) for own in side])
@@ -250,7 +252,8 @@ def test_iteration_reaches_the_joint_mean_of_y_z_x_and_every_w(random, jfa):
         )
         stats = Stats.whitened(jfa.ubm, stored, 1)
         first = sum(
-            own - counts * (flat(joint.effective.within) @ w_n) for (counts, own), w_n in zip(segments, w, strict=True)
+            own - counts * (flat(joint.for_inference.within) @ w_n)
+            for (counts, own), w_n in zip(segments, w, strict=True)
         )
         return max(
             abs(stats.first.ravel() - first).max(),
@@ -268,7 +271,7 @@ def test_beyond_the_limit_neighbouring_sessions_share_their_x(random, jfa):
 
 def test_the_likelihood_ratio_integrates_the_tests_x_out(random, jfa):
     joint, stats = JointJfa.of(jfa, 0.4), planted_stats(random, random.normal(0, 0.4, (3, C, D)), 9)
-    speakers, loadings = joint.enrol(stats, np.array([2, 1])), flat(joint.effective.session)
+    speakers, loadings = joint.enrol(stats, np.array([2, 1])), flat(joint.for_inference.session)
 
     def log_density(test, offset):
         counts = stats.counts[test].repeat(D)
