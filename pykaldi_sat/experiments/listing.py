@@ -132,6 +132,14 @@ def _walk(root: Path, output: Path) -> Iterator[Path]:
     output = output.resolve()
     exp = output.parent if output.name.startswith("protocol-") else output  # as run.sh names it
     require(root.resolve() != exp, f"{root} holds the corpus, so it cannot take the output too; name another folder")
+    if (
+        exp != output and exp.is_dir() and exp.is_relative_to(root.resolve())
+    ):  # it is passed over below, so it must hold no speaker
+        own = (
+            path for part in exp.iterdir() if not part.name.startswith("protocol-") for path in (part, *part.rglob("*"))
+        )
+        audio = next((path for path in own if path.suffix.lower() in _AUDIO), None)
+        require(not audio, f"{exp} holds audio of the corpus, such as {audio}; give another --exp")
 
     def files(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         with os.scandir(folder) as listed:

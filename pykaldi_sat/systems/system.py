@@ -123,7 +123,7 @@ class System:
         final = np.full((len(models), len(tests)), NEUTRAL_SCORE)
         raw, normalised = np.full((2, len(self.components), *final.shape), NEUTRAL_SCORE)
         if len(rows) and columns:
-            spoken = np.ix_(rows, columns)
+            spoken = np.ix_(rows, np.array(columns))
             speakers, sides = models[rows], [tests[column] for column in columns]
             for number, name in enumerate(self.components):
                 raw[number][spoken], normalised[number][spoken] = self._component_scores(name, speakers, sides)

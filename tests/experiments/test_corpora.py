@@ -190,3 +190,8 @@ def test_a_download_is_checked_resumed_and_appears_whole(server, monkeypatch):
     assert [path.name for path in corpus.iterdir()] == ["LibriSpeech"]
     sat("download-librispeech", f"--url={url}/nothing", corpus)  # nor is anything now
     sat("prepare-librispeech", corpus, "out")
+
+
+def test_a_speakers_folder_cannot_be_the_experiment():
+    write_tree("audio", range(6))
+    assert "holds audio of the corpus" in refusal("prepare-folder", "audio", "audio/3/protocol-folder")
