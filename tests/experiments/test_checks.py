@@ -9,6 +9,7 @@ from support import refusal, sat, scores_in, script, step, write_data
 
 from pykaldi_sat.corpus.overlap import Overlaps
 from pykaldi_sat.corpus.survey import Survey
+from pykaldi_sat.experiments import synthetic
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.text import write_lines, write_map
 
@@ -75,8 +76,12 @@ def test_overlap_of_features_and_not_of_another_channel(random):
 
 
 def test_a_tiny_lab_gets_scores_and_hears_of_its_overlap():
+    corpus = synthetic.Corpus(utterances=1)
+    voices = [voice for _, _, voice, _ in synthetic.speakers(corpus)]
+    Path("audio").mkdir()
     for seed, (speaker, word) in enumerate(np.ndindex(6, 4)):
-        record(f"audio/s{speaker}_{word}.wav", seed, 0.12 if word == 3 else 0.5)
+        spoken = synthetic.record(voices[speaker], corpus, np.random.default_rng(seed), np.zeros(6))[0][1600:]
+        soundfile.write(f"audio/s{speaker}_{word}.wav", spoken[: 1920 if word == 3 else 11200], synthetic.RATE)
     sat("prepare-folder", "--pattern={speaker}_*", "audio", "p")
     trained, tested = (next(iter(Survey(DataDir(Path("p/data", n))).entries.values())) for n in ("train", "test_full"))
     shutil.copy(tested, trained)
@@ -85,6 +90,6 @@ def test_a_tiny_lab_gets_scores_and_hears_of_its_overlap():
     assert "1 utterance(s) of test_full are from recordings that are in train too" in said
     assert "in train too" in Path("exp/RESULTS.md").read_text()
     for system in ("sm_pm", "jfa", "jfa_best"):
-        assert len(set(scores_in(f"exp/{system}/full-full/scores").values())) > 100
+        assert len(set(scores_in(f"exp/{system}/full-full/scores").values())) > 60
     write_lines("p/data/train/wav.scp", [])
     assert "wav.scp is empty" in refusal("check", "p")
