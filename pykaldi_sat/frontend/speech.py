@@ -22,7 +22,7 @@ _BLOCK, _STEADY_BLOCKS = 10, 15  # what lasts 1.5 s is background
 _RISE, _RISEN_BANDS = 6.0, 3  # a ratio of powers that steady noise seldom reaches
 _RANGE = 10**-4.0  # of the power of loud speech
 _LEAKAGE = 10**-4.5  # of a frame's power: what the window spreads from a tone into other bands
-_PHONE, _CHANGE = 6, 4.0  # speech changes its shape within this many frames, by more than this many dB
+_PHONE, _CHANGE = 6, 3.4  # speech changes its shape within this many frames, by more than this many dB
 _SHORT_PAUSE = 15  # frames
 _LEAST_CHANGES, _CHANGE_REACH = 2, 150  # frames
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-Norm = Literal["none", "z", "t", "zt", "s", "as"]
+Norm = Literal["none", "z", "t", "zt", "s", "as", "am"]
 
 
 def normalise(
@@ -25,6 +25,9 @@ def normalise(
     holds the members' scores as models. `usable` (M, K) says which members count for each claimed model, and `top`
     keeps only that many of the highest.
     """
+    if norm == "am":  # as adaptive s-norm, without the deviations, which so few members give too roughly
+        masks, kinds = _distinct_rows(usable)
+        return scores - (model_moments[:, :1] + _test_moments(of_tests, masks, top)[kinds, :, 0]) / 2
     by_model = _standardised(scores, model_moments[:, None])
     if norm == "z":
         return by_model

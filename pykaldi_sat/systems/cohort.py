@@ -72,7 +72,7 @@ class Cohort:
 
     @property
     def _top(self) -> int:
-        return self.settings.top if self.settings.norm == "as" else 0
+        return self.settings.top if self.settings.norm in ("as", "am") else 0
 
     def _usable(self, roster: Sequence[Enrolled]) -> np.ndarray:
         """(M, K): the members that count for each model, or (1, K) if all do."""

@@ -59,13 +59,13 @@ def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]
 def _describe_calibration(calibration: Calibration, components: list[str]) -> Iterator[str]:
     yield "calibrated: its scores are log likelihood ratios. Below, speech is in log frames and faults are 0 to 1"
     for title, weights, names, terms in (
-        ("fusion weights", calibration.fusion, components, FUSION_TERMS),
+        ("fusion weights", calibration.fusion, [*components, *(f"{own}'s cohort" for own in components)], FUSION_TERMS),
         ("then, for channels that the sides may share", calibration.sharing, ["fused score"], SHARING_TERMS),
     ):
         yield f"  {title}:"
         for term, own in zip(["always", *(f"times {term}" for term in terms)], weights.T.round(2), strict=True):
             yield f"    {term}: {_listed(dict(zip(['offset', *names], own, strict=True)))}"
-    if wide := [name for name, needs in zip(components, calibration.needs_wide_band, strict=True) if needs]:
+    if wide := [name for name, needs in zip(components, calibration.needs_wide_band, strict=False) if needs]:
         yield f"  left out where a side has only a telephone's band: {' '.join(wide)}"
 
 

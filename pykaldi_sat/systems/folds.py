@@ -96,9 +96,9 @@ def _scored(
     assert system.profiler
     roster = [enrolled_as(data, own.speaker, frames_in(own.side)) for own in models]
     enrolled, sides = system.enrol([own.side for own in models], roster), [own.side for own in tests]
-    scores = system.score(enrolled, sides).normalised
+    scores = system.score(enrolled, sides)
     profiles = np.stack([enrolled.table[PROFILE][rows], system.profiler.of_sides(sides)[columns]], axis=1)
-    return Trials(scores[:, rows, columns].T, profiles)
+    return Trials(system.evidence(scores.normalised, scores.raw)[:, rows, columns].T, profiles)
 
 
 def calibrate(system: System, folds: Sequence[FoldTrials], prior: float) -> Calibration:
@@ -108,4 +108,6 @@ def calibrate(system: System, folds: Sequence[FoldTrials], prior: float) -> Cali
     cells = 2 * kinds + is_target
     shares, is_shared = np.array([*_KINDS.values()])[kinds] / np.bincount(cells)[cells], kinds == len(_KINDS) - 1
     margin = 0 if kinds.any() else _MARGIN_WITHOUT_CHANNELS
-    return train_calibration(trials, is_target, is_shared, shares, needs_wide_band(system.analyses), prior, margin)
+    return train_calibration(
+        trials, is_target, is_shared, shares, np.tile(needs_wide_band(system.analyses), 2), prior, margin
+    )

@@ -127,10 +127,14 @@ class System:
             speakers, sides = models[rows], [tests[column] for column in columns]
             for number, name in enumerate(self.components):
                 raw[number][spoken], normalised[number][spoken] = self._component_scores(name, speakers, sides)
-            scores = normalised[:, *spoken]
-            final[spoken] = self._calibrated(scores, speakers, sides)
+            final[spoken] = self._calibrated(self.evidence(normalised, raw)[:, *spoken], speakers, sides)
         require(np.isfinite(final).all(), "some scores are not finite; check the scale of the features")
         return Scores(final, normalised, raw)
+
+    def evidence(self, normalised: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        """(2 components, M, T), which calibration weighs: the scores, then what the norm `am` took from each."""
+        is_shifted = [bool(part.cohort and part.cohort.settings.norm == "am") for part in self.components.values()]
+        return np.concatenate([normalised, (raw - normalised) * np.array(is_shifted)[:, None, None]])
 
     def _component_scores(self, name: str, models: Models, sides: Sequence[Side]) -> tuple[np.ndarray, np.ndarray]:
         part, own = self.components[name], models.table[name]
