@@ -127,7 +127,8 @@ class System:
             speakers, sides = models[rows], [tests[column] for column in columns]
             for number, name in enumerate(self.components):
                 raw[number][spoken], normalised[number][spoken] = self._component_scores(name, speakers, sides)
-            final[spoken] = self._calibrated(self.evidence(normalised, raw)[:, *spoken], speakers, sides)
+            evidence = self.evidence(normalised, raw)[:, rows[:, None], columns]
+            final[spoken] = self._calibrated(evidence, speakers, sides)
         require(np.isfinite(final).all(), "some scores are not finite; check the scale of the features")
         return Scores(final, normalised, raw)
 
