@@ -72,7 +72,9 @@ class Cohort:
 
     @property
     def _top(self) -> int:
-        return self.settings.top if self.settings.norm in ("as", "am") else 0
+        if self.settings.norm == "am":  # a share of a small cohort, so that the folds' smaller ones give like means
+            return min(self.settings.top, _FEWEST_MEMBERS + len(self) // 10)
+        return self.settings.top if self.settings.norm == "as" else 0
 
     def _usable(self, roster: Sequence[Enrolled]) -> np.ndarray:
         """(M, K): the members that count for each model, or (1, K) if all do."""

@@ -32,7 +32,7 @@ Tests = tuple[np.ndarray, ...]  # those of two batches join along the first axis
 @dataclass(frozen=True)
 class Normalisation:
     norm: Annotated[Norm, "score normalisation"] = "zt"
-    top: Annotated[int, "closest members that adaptive s-norm keeps"] = 100
+    top: Annotated[int, "closest members that the adaptive norms keep"] = 100
     by_sex: Annotated[bool, "use only cohort members of the model's sex, where sexes are given"] = True
     leave_out_own: Annotated[bool, "leave out cohort members who have the model's name"] = True
 

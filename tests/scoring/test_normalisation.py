@@ -37,3 +37,11 @@ def test_blocks_cover_every_trial_once_and_are_dense_enough(random, density):
 def test_blocks_skip_the_trials_across_sexes():
     wanted = [np.arange(test % 2, 100, 2) for test in range(80)]
     assert [(len(models), len(tests)) for models, tests in dense_blocks(wanted, 100, 64, 1 / 16)] == [(50, 40)] * 2
+
+
+def test_the_adaptive_mean_takes_half_of_each_sides_highest_cohort_scores(random):
+    scores, of_models, of_tests = (random.normal(size=shape) for shape in ((3, 4), (3, 9), (4, 9)))
+    usable = np.ones((3, 9), bool)
+    means = [np.sort(own)[:, -5:].mean(axis=1) for own in (of_models, of_tests)]
+    found = normalise("am", scores, moments(of_models, usable, 5), of_tests, np.zeros((9, 2)), usable, 5)
+    assert found == pytest.approx(scores - np.add.outer(*means) / 2)

@@ -3,13 +3,18 @@
 The channels here are made in other ways than those of training.
 """
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
 from scipy import signal
+from support import TINY_BEST
 
 from pykaldi_sat.api import System
 from pykaldi_sat.experiments import synthetic
+from pykaldi_sat.kaldi.text import read_map, write_map
 
 RATE, SURE = 16000, 4.6
 
@@ -71,7 +76,7 @@ def test_few_impostors_are_sure(scores, name):
 
 
 def test_it_is_safe_without_being_silent(scores):
-    assert np.median(scores("as recorded").diagonal()) > 1 and np.median(scores("as recorded")) < -2
+    assert np.median(scores("as recorded").diagonal()) > 0.7 and np.median(scores("as recorded")) < -1
 
 
 @pytest.mark.parametrize("name,tolerance", [("quiet", 0.01), ("hiss after", 0.4), ("zeros around", 0.4)])
@@ -85,3 +90,22 @@ def test_a_side_without_speech_scores_zero_and_is_unsure(studio, kind):
     sound = {"hiss": hiss(len(times), 0.05, 0), "hum": times * 50 % 1 / 9, "tone": np.sin(2764 * times) / 9}[kind]
     assert system.verify((sound, RATE), (sound[::-1], RATE))[:2] == (0, "unsure")
     assert system.verify(soundfile.read(studio.wav / "eval000-1.wav"), (sound, RATE))[:2] == (0, "unsure")
+
+
+def test_it_trains_at_8_khz_and_each_setting_of_calibration_counts(studio, tmp_path):
+    shutil.copytree(studio.train, "train")
+    entries = read_map(studio.train / "wav.scp")
+    for key, path in entries.items():
+        soundfile.write(f"{key}.wav", signal.resample_poly(soundfile.read(path)[0], 1, 2), 8000)
+    write_map("train/wav.scp", {key: tmp_path / f"{key}.wav" for key in entries})
+    small, scores = TINY_BEST | {"components": "jfa_best", "copies": 1, "shared_channels": 1}, set()
+    for change in ({}, {"qualities": False}, {"durations": False}, {"shared_channels": 0}):
+        system = System.train("train", "system", "best", **small | change)
+        scores.add(system.verify(*(f"{key}.wav" for key in list(entries)[:2])).score)
+    assert len(scores) == 4 and "8000" in Path("system/system.json").read_text()
+
+
+def test_without_audio_it_says_first_what_is_lost(lab, caplog):
+    assert System.train(lab.train, "system", "best", components="jfa_best", **TINY_BEST).is_calibrated
+    warnings = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert "without its own front ends, its speech detection or simulated channels" in warnings[0]

@@ -226,7 +226,10 @@ def test_calibration_never_tests_people_whom_its_models_have_learned(lab, monkey
 
 def settings_of(names):
     """What the systems' own files set, with another value for each. A line that they share is tried once."""
-    others, rows = {"vad": "longer", "cohort_size": 20} | {key: own + 1 for key, own in TINY_BEST.items()}, {}
+    others, rows = (
+        {"vad": "longer", "norm": "as", "cohort_size": 20} | {key: own + 1 for key, own in TINY_BEST.items()},
+        {},
+    )
     for name in names:
         own = read_assignments(ROOT / f"conf/systems/{name}.conf")
         defaults = values_of(default_settings()[own.pop("family").text])
