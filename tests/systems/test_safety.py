@@ -75,6 +75,13 @@ def test_few_impostors_are_sure(scores, name):
     assert (scores(name)[same_sex & ~np.eye(24, dtype=bool)] > SURE).mean() <= 0.01
 
 
+@pytest.mark.parametrize("name", ["noise", "one room"])
+def test_the_promise_holds_at_odds_of_ten_too(scores, name):
+    """So small a system is seldom sure of anything, and this is where it would show a shared channel."""
+    same_sex = np.add.outer(range(24), range(24)) % 2 == 0
+    assert (scores(name)[same_sex & ~np.eye(24, dtype=bool)] > np.log(10)).mean() <= 0.1
+
+
 def test_it_is_safe_without_being_silent(scores):
     assert np.median(scores("as recorded").diagonal()) > 0.7 and np.median(scores("as recorded")) < -1
 
