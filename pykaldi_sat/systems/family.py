@@ -63,7 +63,7 @@ class ComponentSettings:
     cohort_seconds: Annotated[float, "of speech in a cohort member"] = 10.0
     cohort_pieces: Annotated[int, "cohort members from each session"] = 1
     cohort_size: Annotated[int, "the most members"] = 1500
-    compress_cohort: Annotated[bool, "store the cohort in a byte a number"] = False
+    compress: Annotated[bool, "store the cohort in a byte a number, and speakers in two"] = False
 
     def __post_init__(self) -> None:
         require(1 <= self.cohort_pieces <= self.cohort_size, "--cohort-pieces must lie between 1 and --cohort-size")

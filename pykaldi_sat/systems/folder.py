@@ -49,7 +49,7 @@ class StoredSystem:
 
     @property
     def _precision(self) -> Precision:
-        return Precision([name for name, own in self.settings.items() if own.compress_cohort])
+        return Precision([name for name, own in self.settings.items() if own.compress])
 
 
 def save_system(folder: Path, system: System, definition: Definition, trained_on: Mapping[str, Any]) -> None:
@@ -63,7 +63,7 @@ def save_system(folder: Path, system: System, definition: Definition, trained_on
         for name, part in system.components.items():
             part.scorer.save(draft / name, system.analyses[name])
             if part.cohort:
-                part.cohort.save(draft / name / _COHORT, definition.components[name].compress_cohort)
+                part.cohort.save(draft / name / _COHORT, definition.components[name].compress)
         if system.calibration:
             np.savez(draft / _CALIBRATION, **vars(system.calibration))
 
