@@ -30,13 +30,13 @@ whole_numbers stop_stage
 recipe=${steps%/*}
 export PYKALDI_SAT_SHOW=warnings # the rest is in the logs
 
-# run_stage NUMBER TITLE FUNCTION: runs it under a heading, unless --stage or --stop-stage leave it out.
+# run_stage NUMBER TITLE FUNCTION: runs it unless --stage or --stop-stage leave it out. A log gets one line, at its end.
 run_stage() {
   [[ $stage -le $1 && $1 -le $stop_stage ]] || return 0
-  local start=$SECONDS
-  echo "Stage $1: $2" >&2
+  local start=$SECONDS heading="Stage $1: $2"
+  if [ -t 2 ]; then echo "$heading" >&2 && heading='  done'; fi
   "$3"
-  echo "  done in $((SECONDS - start)) s" >&2
+  printf '%-12s\n' "$heading ($((SECONDS - start)) s)" >&2
 }
 
 # calls_of STEP: sets the array "calls" to the arguments, quoted for a shell, of each call of steps/STEP.sh.

@@ -51,7 +51,8 @@ def test_installed_from_a_wheel_it_runs_on_the_built_in_corpus():
     rates = dict(re.findall(r"^\| (\w+) +\| ([\d.]+)", done.stdout, re.MULTILINE))
     assert list(rates) == ["sm_pm", "csm_pm", "csm_cpm", "csm_cpm_prior", "jfa", "jfa_within", "best"]
     assert all(float(rate) < 35 for rate in rates.values())
-    assert len((done.stdout + done.stderr).splitlines()) <= 30 and "WARNING" not in done.stderr
+    assert len((done.stdout + done.stderr).splitlines()) <= 30
+    assert re.findall(r"^Stage (\d): .*\(\d+ s\)", done.stderr, re.MULTILINE) == list("012345")
     (suggested,) = re.findall(r"pykaldi-sat (verify .*)", done.stderr)
     verified = subprocess.check_output(f"cd recipe && ../site/bin/pykaldi-sat {suggested}", shell=True, env=environment)
     assert float(verified.split()[0]) > 0

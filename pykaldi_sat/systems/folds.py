@@ -21,6 +21,7 @@ FEWEST_SPEAKERS = 4 * NUM_FOLDS
 _MOST_PEOPLE, _MOST_SESSIONS = 50, 4  # in a fold, and of one person: trials grow with the square
 _SHORT_SECONDS, _SHORT_MODELS = 5, 0.15  # enrolments are seldom shorter, so only this share of such sides are models
 _MOST_TRIALS = 6000  # of each kind and class in a fold
+_TESTS_A_BATCH = 256
 _KINDS = {"as recorded": 0.38, "one side simulated": 0.35, "two channels": 0.05, "one channel": 0.22}  # their weights
 _MARGIN_WITHOUT_CHANNELS = 0.1  # a calibration that heard no other channels trusts only sides that are typical
 
@@ -96,9 +97,12 @@ def _scored(
     assert system.profiler
     roster = [enrolled_as(data, own.speaker, frames_in(own.side)) for own in models]
     enrolled, sides = system.enrol([own.side for own in models], roster), [own.side for own in tests]
-    scores = system.score(enrolled, sides)
+    batches = (
+        system.score(enrolled, sides[start : start + _TESTS_A_BATCH]) for start in range(0, len(sides), _TESTS_A_BATCH)
+    )
+    evidence = np.concatenate([system.evidence(own.normalised, own.raw).astype(np.float32) for own in batches], axis=2)
     profiles = np.stack([enrolled.table[PROFILE][rows], system.profiler.of_sides(sides)[columns]], axis=1)
-    return Trials(system.evidence(scores.normalised, scores.raw)[:, rows, columns].T, profiles)
+    return Trials(evidence[:, rows, columns].T.astype(float), profiles)
 
 
 def calibrate(system: System, folds: Sequence[FoldTrials], prior: float) -> Calibration:

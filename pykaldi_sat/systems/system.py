@@ -21,7 +21,7 @@ from pykaldi_sat.store.speakers import Models, Recording, Side
 from pykaldi_sat.systems.cohort import Cohort
 from pykaldi_sat.systems.family import Scorer
 from pykaldi_sat.systems.profiles import PROFILE, WIDTH, Profiler
-from pykaldi_sat.systems.sides import as_sides, sessions_of
+from pykaldi_sat.systems.sides import as_sides, sessions_of, side_batches
 
 NEUTRAL_SCORE = 0.0  # of a trial with no speech on one side: no evidence either way
 _BATCH_FRAMES, _BATCH_RECORDINGS = 1 << 14, 64
@@ -94,13 +94,14 @@ class System:
     def enrol(self, speakers: Sequence[Side], roster: Sequence[Enrolled]) -> Models:
         """The model of each speaker, from all their sessions at once."""
         spoken = [side for side in speakers if side]
-        if not spoken:
-            return self.models_from([], roster)
-        rows = {name: part.scorer.models(sessions_of(name, spoken)) for name, part in self.components.items()}
-        models = self.models_from([rows], roster)
-        if self.profiler:
+        models = self.models_from(map(self._rows, side_batches(enumerate(spoken))), roster)
+        if self.profiler and spoken:
             models.table[PROFILE][[bool(side) for side in speakers]] = self.profiler.of_sides(spoken)
         return models
+
+    def _rows(self, batch: Sequence[tuple[int, Side]]) -> dict[str, np.ndarray]:
+        sides = [side for _, side in batch]
+        return {name: part.scorer.models(sessions_of(name, sides)) for name, part in self.components.items()}
 
     def models_from(self, batches: Iterable[Mapping[str, np.ndarray]], roster: Sequence[Enrolled]) -> Models:
         """Each batch holds every component's models of the next speakers in the `roster` who have speech."""

@@ -161,6 +161,7 @@ class _Trainer:
                 task = partial(hear_audio, fold, data, units, settings.shared_channels, sources)
             heard = sorted(launcher.stream(f"fold{number}", task), key=lambda own: own.speaker)  # as one job would
             folds.append(score_fold(fold, data, heard))
+            del fold, task, heard  # they are large, and the next fold's come first
         log.info("calibrating on %d trials", sum(len(own.is_target) for own in folds))
         return replace(system, profiler=profiler, calibration=calibrate(system, folds, settings.calibration.prior))
 

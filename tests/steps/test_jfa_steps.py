@@ -275,7 +275,9 @@ def test_kaldis_posteriors_can_stand_in_for_ours(lab):
     )
     step("train_jfa", *SMALL, "--within-rank", 1, "--posteriors", everything, "ubm", lab.train, "jfa")
     assert "jfa has --posteriors=true but" in refusal("enroll-jfa", "jfa", lab.enroll, "models")
-    assert "s16-0-0 is missing" in refusal("enroll-jfa", "--posteriors=ark:voiced.post", "jfa", lab.enroll, "models")
+    assert "s16-0-0 is missing" in refusal(
+        "enroll-jfa", "--nj=1", "--posteriors=ark:voiced.post", "jfa", lab.enroll, "models"
+    )
 
 
 @needs_kaldi
