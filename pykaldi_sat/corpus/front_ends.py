@@ -1,7 +1,7 @@
 """The record of how features were made. It lies beside their archive, so Kaldi's data utilities cannot lose it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -29,7 +29,7 @@ _KALDI_DITHER = 1.0
 
 def describe(cepstra: Framing) -> FrontEnd:
     """The settings that must agree for features to be comparable."""
-    settings = {name: value for name, value in asdict(cepstra).items() if name not in _HARMLESS}
+    settings = {field.name: getattr(cepstra, field.name) for field in fields(cepstra) if field.name not in _HARMLESS}
     if settings.get("high_freq", 1) <= 0:
         settings["high_freq"] += cepstra.sample_frequency / 2
     return {"feature_type": type(cepstra).__name__.lower(), **settings, **_KALDI_ONLY}
