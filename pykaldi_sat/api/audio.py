@@ -10,6 +10,8 @@ import numpy as np
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.audio import FULL_SCALE, read_audio
 
+_CODEC_NOISE = 0.01  # as a share of the energy
+
 Audio = str | os.PathLike | tuple[np.ndarray, int]
 
 
@@ -42,13 +44,19 @@ def read_signal(audio: Audio, channel: int | None) -> tuple[np.ndarray, int, str
     else:
         samples, rate = read_audio(Path(audio))
     channels = samples.shape[1]
-    if channel is None and (channels == 1 or (samples == samples[:, :1]).all()):  # mono, though saved as stereo
+    if channel is None and (channels == 1 or _is_mono(samples)):
         channel = 0
     require(
         channel is not None and 0 <= channel < channels,
         f"{where} has {channels} channel(s); choose one, counting from 0, with --channel or, in Python, channel=",
     )
     return samples[:, channel], rate, where
+
+
+def _is_mono(samples: np.ndarray) -> bool:
+    """Whether the channels (N, channels) are one signal, but for what a lossy codec adds."""
+    first = samples[:, :1].astype(np.float32)
+    return bool((np.square(samples - first).sum(axis=0) <= _CODEC_NOISE * np.square(first).sum()).all())
 
 
 def on_16_bit_scale(samples: np.ndarray) -> np.ndarray:

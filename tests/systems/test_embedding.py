@@ -1,6 +1,7 @@
 """The embedding family from end to end, with a tiny network and with ready vectors."""
 
 import shutil
+from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -147,6 +148,23 @@ def test_ready_vectors_without_audio_give_calibrated_scores(table):
     assert shortest == pytest.approx(np.log(100))  # no vector was taken for a piece of its utterance
     frames = read_map("exp/neural/eval/test2num_frames")
     assert (frames["s40-0-0"], frames["s40-0-1"]) == ("100", "1000")
+
+
+def test_ready_vectors_are_fused_with_our_components_on_the_audio(studio, random):
+    voices = defaultdict(lambda: random.normal(size=16))
+    for name in ("train", "enroll", "test"):
+        sat("copy-data", getattr(studio, name), name)
+        vectors = {key: voices[key.split("-")[0]] + random.normal(0, 0.4, 16) for key in read_map(f"{name}/utt2spk")}
+        save(f"ark,scp:{name}/xvector.ark,{name}/xvector.scp", vectors)
+    small = [f"--set={name}={value}" for name, value in TINY_BEST.items()]
+    sat("train-system", "--system=best_neural", "--nj=1", *small, "train", "system")
+    sat("enroll-system", "--nj=1", "system", "enroll", "speakers")
+    sat("score-system", "--nj=1", "system", "speakers", "test", studio.trials, "out")
+    assert (
+        detection("out/scores", studio.trials).eer
+        < 0.1
+        < detection(studio.root / "exp/best/multi1/scores", studio.trials).eer
+    )
 
 
 def test_the_baseline_is_the_plain_cosine():

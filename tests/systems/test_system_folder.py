@@ -80,7 +80,7 @@ def test_audio_in_other_forms(studio):
     samples, rate = soundfile.read(test)
     expected = system.verify(enrolment, test).score
     assert system.verify(enrolment, (resample_poly(samples, 3, 1), 3 * rate)).score == pytest.approx(expected, abs=0.5)
-    assert system.verify(enrolment, (np.column_stack([samples, samples]), rate)).score == pytest.approx(expected)
+    assert system.verify(enrolment, (np.column_stack([samples, 0.98 * samples]), rate)).score == pytest.approx(expected)
     call = np.column_stack([samples, samples[::-1]]), rate
     assert system.verify(enrolment, call, channel=0).score == pytest.approx(expected)
     assert system.verify(enrolment, (np.zeros(rate), rate), Stakes(cost_unsure=1))[:2] == (0, "unsure")
