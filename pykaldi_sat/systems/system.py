@@ -125,11 +125,11 @@ class System:
         raw, normalised = np.full((2, len(self.components), *final.shape), NEUTRAL_SCORE)
         if len(rows) and columns:
             spoken = np.ix_(rows, np.array(columns))
-            speakers, sides = models[rows], [tests[column] for column in columns]
+            sides = [tests[column] for column in columns]
             for number, name in enumerate(self.components):
-                raw[number][spoken], normalised[number][spoken] = self._component_scores(name, speakers, sides)
+                raw[number][spoken], normalised[number][spoken] = self._component_scores(name, models, rows, sides)
             evidence = self.evidence(normalised, raw)[:, rows[:, None], columns]
-            final[spoken] = self._calibrated(evidence, speakers, sides)
+            final[spoken] = self._calibrated(evidence, models, rows, sides)
         require(np.isfinite(final).all(), "some scores are not finite; check the scale of the features")
         return Scores(final, normalised, raw)
 
@@ -138,17 +138,21 @@ class System:
         is_shifted = [bool(part.cohort and part.cohort.settings.norm == "am") for part in self.components.values()]
         return np.concatenate([normalised, (raw - normalised) * np.array(is_shifted)[:, None, None]])
 
-    def _component_scores(self, name: str, models: Models, sides: Sequence[Side]) -> tuple[np.ndarray, np.ndarray]:
+    def _component_scores(
+        self, name: str, models: Models, rows: np.ndarray, sides: Sequence[Side]
+    ) -> tuple[np.ndarray, np.ndarray]:
         part, own = self.components[name], models.table[name]
         tests = part.scorer.tests(sessions_of(name, sides))
-        raw = part.scorer.scores(own["row"], tests)
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)  # slices, since a copy can take gigabytes
+        raw = np.vstack([part.scorer.scores(own["row"][run[0] : run[-1] + 1], tests) for run in runs])
         if not part.cohort:
             return raw, raw
-        return raw, part.cohort.normalised(part.scorer, raw, own["moments"], models.roster, tests)
+        speakers = [models.roster[row] for row in rows.tolist()]
+        return raw, part.cohort.normalised(part.scorer, raw, own["moments"][rows], speakers, tests)
 
-    def _calibrated(self, scores: np.ndarray, models: Models, tests: Sequence[Side]) -> np.ndarray:
+    def _calibrated(self, scores: np.ndarray, models: Models, rows: np.ndarray, tests: Sequence[Side]) -> np.ndarray:
         if not (self.calibration and self.profiler):
             return scores[0]
-        sides = np.broadcast_arrays(models.table[PROFILE][:, None], self.profiler.of_sides(tests))
+        sides = np.broadcast_arrays(models.table[PROFILE][rows, None], self.profiler.of_sides(tests))
         trials = Trials(scores.reshape(len(scores), -1).T, np.stack(sides, axis=2).reshape(-1, 2, WIDTH))
         return self.calibration.apply(trials).reshape(scores.shape[1:])
