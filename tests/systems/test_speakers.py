@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ import soundfile
 from support import ENVIRONMENT, load, refusal, sat, scores_in, write_data
 
 from pykaldi_sat.api import InputError, System
+from pykaldi_sat.store.roster import Enrolled
+from pykaldi_sat.store.speakers import Models
+from pykaldi_sat.systems.folder import load_system
 
 
 def audio(studio, speaker, session):
@@ -31,6 +35,22 @@ def test_sessions_one_by_one_give_the_model_of_all_at_once(studio, name):
     assert speakers.sessions == {"ada": 2, "other1": 1, "other2": 1}
     ranked = speakers.identify(test)
     assert ranked[0].name == "ada" and ranked[0].score > ranked[1].score >= ranked[2].score
+
+
+def test_a_speaker_without_speech_changes_no_other_score_and_has_no_model_copied(studio):
+    system = load_system(studio.system).system
+    signals = [(soundfile.read(audio(studio, n, 1))[0] * 32768, 16000, "") for n in range(4)]
+    test, *sides = ([[own]] for own in system.hear_audio(signals))
+    table = system.enrol(sides, [Enrolled(100, "m", "a")] * 3).table[np.arange(1000) % 3]
+    scores, peaks = [], []
+    for frames in (100, 0):
+        crowd = Models([Enrolled(frames if n == 7 else 100, "m", "a") for n in range(1000)], table)
+        tracemalloc.start()
+        scores.append(system.score(crowd, [test]).final[:, 0])
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert scores[0][7] and scores[1] == pytest.approx(scores[0] * (np.arange(1000) != 7), abs=1e-3)
+    assert peaks[1] < peaks[0] + table.nbytes / 4
 
 
 def test_a_recording_counts_once_in_any_form(studio):
