@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -115,8 +115,17 @@ class Subspace:
         return np.linalg.eigvalsh(np.tensordot(self.basis, self.basis, ((0, 1), (0, 1))).astype(np.float64))[::-1]
 
 
+class Sums:
+    """An accumulator whose fields are all arrays, so that those of several jobs add up."""
+
+    def __iadd__(self, other: Self) -> Self:
+        for name, sums in vars(self).items():
+            sums += getattr(other, name)
+        return self
+
+
 @dataclass
-class SubspaceAccumulator:
+class SubspaceAccumulator(Sums):
     weighted_moments: np.ndarray  # (C, R (R + 1) / 2) sum of N_c E[y y']
     correlations: np.ndarray  # (C, D, R) sum of f_c E[y]'
     moments: np.ndarray  # (R, R) sum of E[y y']
@@ -127,11 +136,6 @@ class SubspaceAccumulator:
         num_gauss, _, rank = subspace.basis.shape
         triangles = np.zeros((num_gauss, rank * (rank + 1) // 2))
         return cls(triangles, np.zeros(subspace.basis.shape), np.zeros((rank, rank)), np.zeros(3))
-
-    def __iadd__(self, other: "SubspaceAccumulator") -> "SubspaceAccumulator":
-        for name, sums in vars(self).items():
-            sums += getattr(other, name)
-        return self
 
     def add(self, subspace: Subspace, groups: Groups) -> None:
         """The E step."""

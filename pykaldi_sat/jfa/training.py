@@ -10,7 +10,7 @@ import numpy as np
 from pykaldi_sat.errors import require
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.statistics import Stats
-from pykaldi_sat.jfa.subspace import Groups, Subspace, SubspaceAccumulator
+from pykaldi_sat.jfa.subspace import Groups, Subspace, SubspaceAccumulator, Sums
 
 log = logging.getLogger(__name__)
 
@@ -29,15 +29,10 @@ class Ranks:
 
 
 @dataclass
-class ResidualAccumulator:
+class ResidualAccumulator(Sums):
     weighted_moments: np.ndarray  # (C, D) sum of N E[z^2]
     correlations: np.ndarray  # (C, D) sum of E[(f - N V y) z]
     totals: np.ndarray  # (3,) speakers, frames, and the log likelihood above the UBM's with y and z integrated out
-
-    def __iadd__(self, other: "ResidualAccumulator") -> "ResidualAccumulator":
-        for name, sums in vars(self).items():
-            sums += getattr(other, name)
-        return self
 
     def add(self, jfa: Jfa, speakers: Stats) -> None:
         """The E step under the joint posterior of y and z."""
