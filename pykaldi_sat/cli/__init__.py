@@ -27,6 +27,7 @@ _FOR_USERS = {
         "truncate-data",
     ),
 }
+_KEPT_BYTES = 24 << 20
 _SHOWN = "PYKALDI_SAT_SHOW"  # scripts set it to `steps` or `warnings`; the rest of what is said is in the logs
 
 
@@ -78,6 +79,7 @@ def main(argv: list[str] | None = None) -> int:
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, os.environ.get("OMP_NUM_THREADS", "1"))
     gc.set_threshold(100_000)  # tables make millions of small lists, none of them in a cycle
+    bytes(_KEPT_BYTES)  # once glibc has freed a block this large, it keeps smaller ones instead of mapping them anew
     if argv is None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that jobs are stopped too
     command, *words = (sys.argv[1:] if argv is None else argv) or [""]

@@ -15,9 +15,9 @@ class ExternalPosteriors:
     def __init__(self, rspecifier: str, keys: Collection[str], num_gauss: int) -> None:
         self._table, self._num_gauss = Lookup(rspecifier, decode_posterior, keys), num_gauss
 
-    def of(self, utterances: Sequence[Utterance]) -> sparse.csr_array:
+    def of(self, utterances: Sequence[Utterance]) -> sparse.csc_array:
         """(C, voiced frames of all the utterances)"""
-        return sparse.csr_array(sparse.vstack([self._voiced_rows(utterance) for utterance in utterances]).T)
+        return sparse.csc_array(sparse.vstack([self._voiced_rows(utterance) for utterance in utterances]).T)
 
     def _voiced_rows(self, utterance: Utterance) -> sparse.csr_array:
         posterior, voiced = self._table.pop(utterance.key), len(utterance.frames)

@@ -53,7 +53,8 @@ class Densities:
     @classmethod
     def of(cls, gmms: Sequence[DiagGmm]) -> "Densities":
         centre = np.mean([np.average(gmm.means, axis=0, weights=gmm.weights) for gmm in gmms], axis=0)
-        centre = centre.astype(np.float32)
+        is_centred = (centre**2 < np.mean([gmm.variances.mean(axis=0) for gmm in gmms], axis=0)).all()
+        centre = (centre * ~is_centred).astype(np.float32)  # normalised features are spared the subtraction
         rows = [
             np.column_stack([gmm.log_constants(centre), (gmm.means - centre) / gmm.variances, -0.5 / gmm.variances])
             for gmm in gmms
@@ -74,21 +75,25 @@ class Densities:
         constant = self.coefficients[..., 0] + np.vecdot(quadratic * offsets - linear, offsets)
         return Densities(self.centre, np.dstack([constant, linear - 2 * quadratic * offsets, quadratic]))
 
+    def powers(self, frames: np.ndarray) -> np.ndarray:
+        """(T, 1 + 2D): what the coefficients multiply."""
+        dimension, powers = len(self.centre), np.empty((len(frames), self.coefficients.shape[2]), np.float32)
+        centred = frames - self.centre if self.centre.any() else frames
+        powers[:, 0], powers[:, 1 : 1 + dimension] = 1, centred
+        powers[:, 1 + dimension :] = np.square(centred)
+        return powers
+
+    def runs(self, num_frames: int) -> Iterator[slice]:
+        """Of as many frames as leave their densities in cache."""
+        step = min(max(_BLOCK_VALUES // self.coefficients[..., 0].size, _FEWEST_FRAMES), _MOST_FRAMES)
+        return (slice(start, start + step) for start in range(0, num_frames, step))
+
     def blocks(self, frames: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """For each run of B frames, its first frame and its log densities (C, M, B) in a reused buffer."""
+        """For each run of B frames, its first frame and its log densities (C, M, B)."""
         num_gauss, num_mixtures, width = self.coefficients.shape
-        coefficients, dimension = self.coefficients.reshape(-1, width), len(self.centre)
-        step = min(max(_BLOCK_VALUES // len(coefficients), _FEWEST_FRAMES), _MOST_FRAMES)
-        powers = np.ones((min(step, len(frames)), width), np.float32)
-        buffer = np.empty(len(coefficients) * len(powers), np.float32)
-        for start in range(0, len(frames), step):
-            size = min(step, len(frames) - start)
-            centred = np.subtract(frames[start : start + size], self.centre, out=powers[:size, 1 : 1 + dimension])
-            np.square(centred, out=powers[:size, 1 + dimension :])
-            densities = np.matmul(
-                coefficients, powers[:size].T, out=buffer[: len(coefficients) * size].reshape(-1, size)
-            )
-            yield start, densities.reshape(num_gauss, num_mixtures, size)
+        for run in self.runs(len(frames)):
+            densities = self.coefficients.reshape(-1, width) @ self.powers(frames[run]).T
+            yield run.start, densities.reshape(num_gauss, num_mixtures, -1)
 
 
 def log_sum_exp(values: np.ndarray) -> np.ndarray:

@@ -13,22 +13,23 @@ _FLOAT32_FRAMES = 1 << 14  # longer sums are carried in float64
 
 @dataclass(frozen=True)
 class Shortlists:
-    regions: DiagGmm  # K Gaussians; a frame lies in the region of its best
+    regions: Densities  # of K Gaussians; a frame lies in the region of its best
     gaussians: np.ndarray  # (K, L) of the large GMM, to score in each region
+    densities: list[Densities]  # (K,) of those
 
-    def groups(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The Gaussians and the frames of each region."""
-        best = np.zeros(len(frames), np.uint8)
-        for start, densities in self.regions.densities.blocks(frames):
-            regions, times = np.divmod(np.flatnonzero(densities == densities.max(axis=0)), densities.shape[-1])
-            best[start + times] = regions  # four times as fast as argmax over the first axis
+    def groups(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, Densities, np.ndarray]]:
+        """Of each region: its Gaussians, their densities, and the times of its frames."""
+        best, coefficients = np.zeros(len(frames), np.uint8), self.regions.coefficients[:, 0]
+        for run in self.regions.runs(len(frames)):
+            best[run] = (self.regions.powers(frames[run]) @ coefficients.T).argmax(axis=1)
         ends = np.bincount(best, minlength=len(self.gaussians)).cumsum()
-        return zip(self.gaussians, np.split(np.argsort(best, kind="stable"), ends[:-1]), strict=True)
+        times = np.split(np.argsort(best, kind="stable").astype(np.int32), ends[:-1])
+        return zip(self.gaussians, self.densities, times, strict=True)
 
 
 def align(
     gmm: DiagGmm, frames: np.ndarray, prune: float, scale: float = 1.0, shortlists: Shortlists | None = None
-) -> tuple[sparse.csr_array, np.ndarray]:
+) -> tuple[sparse.csc_array, np.ndarray]:
     """Posteriors (C, T) and log likelihoods (T,) of frames (T, D).
 
     Gaussians below `prune` times the frame's best are dropped before `exp`; zero is exact. A `scale` below one
@@ -37,22 +38,32 @@ def align(
     margin = np.float32(np.log(prune) / scale if prune else -np.inf)
     peaks = np.empty(len(frames), np.float32)
     found = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
-    groups = shortlists.groups(frames) if shortlists else [(np.arange(gmm.num_gauss), np.arange(len(frames)))]
-    for gaussians, times in groups:
-        scored = Densities(gmm.densities.centre, gmm.densities.coefficients[gaussians])
+    everything = np.arange(gmm.num_gauss, dtype=np.int32), gmm.densities, np.arange(len(frames), dtype=np.int32)
+    for gaussians, scored, times in shortlists.groups(frames) if shortlists else [everything]:
         for start, densities in scored.blocks(frames.take(times, axis=0) if shortlists else frames):
             size = densities.shape[-1]
-            peaks[times[start : start + size]] = peak = densities.max(axis=(0, 1))
-            kept = np.flatnonzero(densities >= peak + margin)
-            rows = kept // size
-            found.append((gaussians[rows], times[start + kept - rows * size], densities.ravel().take(kept)))
-    gaussians, times, weights = map(np.concatenate, zip(*found, strict=True))
-    weights = np.exp((weights - peaks[times]) * scale)
-    totals = np.bincount(times, weights, len(frames)).astype(np.float32)
-    places = gaussians.astype(np.int32), times.astype(np.int32)
-    entries = sparse.coo_array((weights / totals[times], places), (gmm.num_gauss, len(frames)))
-    # Regions leave the frames out of order. Going by way of columns sorts them in linear time.
-    return (entries.tocsc() if shortlists else entries).tocsr(), peaks + np.log(totals)
+            own, peak = times[start : start + size], densities.max(axis=(0, 1))
+            kept = (densities >= peak + margin).ravel().nonzero()[0]
+            rows, peaks[own] = kept // size, peak
+            found.append((gaussians.take(rows), own.take(kept - rows * size), densities.take(kept)))
+    gaussians, times, values = map(np.concatenate, zip(*found, strict=True))
+    posteriors = sparse.coo_array((values, (gaussians, times)), (gmm.num_gauss, len(frames))).tocsc()
+    counts = np.diff(posteriors.indptr)
+    weights = np.exp((posteriors.data - peaks.repeat(counts)) * scale)
+    totals = np.add.reduceat(weights, posteriors.indptr[:-1])
+    np.divide(weights, totals.repeat(counts), out=posteriors.data)
+    return posteriors, peaks + np.log(totals)
+
+
+def dense_sums(posteriors: sparse.csc_array, frames: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """(G, C, 1 + D): the count, then the sums, as statistics are stored. Group i has the next `lengths[i]` frames."""
+    num_gauss, precision = posteriors.shape[0], np.float64 if lengths.max() > _FLOAT32_FRAMES else np.float32
+    entries = np.diff(posteriors.indptr[np.r_[0, lengths.cumsum()]])
+    rows = posteriors.indices + (num_gauss * np.arange(len(lengths), dtype=np.int32)).repeat(entries)
+    by_group = sparse.csc_array((posteriors.data, rows, posteriors.indptr), (len(lengths) * num_gauss, len(frames)))
+    with_ones = np.empty((len(frames), 1 + frames.shape[1]), precision)
+    with_ones[:, 0], with_ones[:, 1:] = 1, frames
+    return (by_group @ with_ones).astype(np.float32, copy=False).reshape(len(lengths), num_gauss, -1)
 
 
 @dataclass(frozen=True)
@@ -63,8 +74,9 @@ class GroupSums:
     first: np.ndarray  # (P, D)
 
     @classmethod
-    def of(cls, posteriors: sparse.csr_array, frames: np.ndarray, groups: np.ndarray, num_groups: int) -> "GroupSums":
+    def of(cls, posteriors: sparse.csc_array, frames: np.ndarray, groups: np.ndarray, num_groups: int) -> "GroupSums":
         """`groups` (T,) never falls, so each pair is one run of the posteriors' entries."""
+        posteriors = posteriors.tocsr()
         entry_groups = groups[posteriors.indices]
         is_first = np.ones(len(entry_groups) + 1, bool)
         is_first[1:-1] = entry_groups[1:] != entry_groups[:-1]
@@ -84,11 +96,3 @@ class GroupSums:
     def gaussians(self) -> np.ndarray:
         """(P,)"""
         return np.arange(self.counts.shape[0]).repeat(np.diff(self.counts.indptr))
-
-    def dense(self) -> np.ndarray:
-        """(G, C, 1 + D): the count, then the sums, as statistics are stored."""
-        num_gauss, num_groups = self.counts.shape
-        table = np.zeros((num_groups * num_gauss, 1 + self.first.shape[1]), np.float32)
-        rows = self.counts.indices * num_gauss + self.gaussians
-        table[rows, 0], table[rows, 1:] = self.counts.data, self.first
-        return table.reshape(num_groups, num_gauss, -1)

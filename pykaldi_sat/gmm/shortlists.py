@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pykaldi_sat.gmm.hmm import Frames
-from pykaldi_sat.gmm.model import DiagGmm
+from pykaldi_sat.gmm.model import Densities, DiagGmm
 from pykaldi_sat.gmm.posteriors import Shortlists, align
 from pykaldi_sat.gmm.training import Floors, Shape, grow
 
@@ -29,12 +29,14 @@ def shortlists_for(gmm: DiagGmm, prune: float, scale: float = 1.0) -> Shortlists
     regions = grow([Frames.of([samples[: len(samples) // 3]])], Shape(_REGIONS), Floors(), 2).emissions
     # Spread posteriors let a few samples rank the rarely needed Gaussians too.
     mass = (align(regions, samples, 0.05)[0] @ align(gmm, samples, 0.02, 0.5)[0].T).toarray()
-    return Shortlists(regions, np.sort(np.argsort(-mass, axis=1, kind="stable")[:, : int(_SHARE * gmm.num_gauss)]))
+    gaussians = np.sort(np.argsort(-mass, axis=1, kind="stable")[:, : int(_SHARE * gmm.num_gauss)]).astype(np.int32)
+    densities = [Densities(gmm.densities.centre, gmm.densities.coefficients[own]) for own in gaussians]
+    return Shortlists(regions.densities, gaussians, densities)
 
 
 def aligner(
     gmm: DiagGmm, prune: float, scale: float = 1.0, shortlist: bool = True
-) -> Callable[[np.ndarray], sparse.csr_array]:
+) -> Callable[[np.ndarray], sparse.csc_array]:
     """The function from frames (T, D) to posteriors (C, T), for use on many batches."""
     shortlists = shortlists_for(gmm, prune, scale) if shortlist else None
     return partial(_posteriors, gmm, prune, scale, shortlists)
@@ -42,5 +44,5 @@ def aligner(
 
 def _posteriors(
     gmm: DiagGmm, prune: float, scale: float, shortlists: Shortlists | None, frames: np.ndarray
-) -> sparse.csr_array:
+) -> sparse.csc_array:
     return align(gmm, frames, prune, scale, shortlists)[0]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from pykaldi_sat.gmm.posteriors import GroupSums
+from pykaldi_sat.gmm.posteriors import GroupSums, dense_sums
 from pykaldi_sat.jfa.joint import JointJfa
 from pykaldi_sat.jfa.model import Jfa
 from pykaldi_sat.jfa.statistics import Stats
@@ -22,11 +22,11 @@ class AlignedFrames:
 
     frames: np.ndarray  # (T, D)
     lengths: np.ndarray  # (U,)
-    posteriors: sparse.csr_array  # (C, T)
+    posteriors: sparse.csc_array  # (C, T)
 
     @classmethod
     def of(
-        cls, utterances: Sequence[np.ndarray], posteriors_of: Callable[[np.ndarray], sparse.csr_array]
+        cls, utterances: Sequence[np.ndarray], posteriors_of: Callable[[np.ndarray], sparse.csc_array]
     ) -> "AlignedFrames":
         frames = np.concatenate(utterances, dtype=np.float32)
         return cls(frames, np.array([len(utterance) for utterance in utterances]), posteriors_of(frames))
@@ -37,7 +37,7 @@ class AlignedFrames:
 
     def statistics(self) -> np.ndarray:
         """(U, C, 1 + D)"""
-        return GroupSums.of(self.posteriors, self.frames, self._owners, len(self.lengths)).dense()
+        return dense_sums(self.posteriors, self.frames, self.lengths)
 
     def segments(self, labels: Sequence[np.ndarray]) -> tuple[GroupSums, np.ndarray]:
         """Sums by segment, and the utterance of each. `labels` gives each utterance's frames their segment."""

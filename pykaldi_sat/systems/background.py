@@ -114,11 +114,21 @@ def _utterances(data: DataDir, spec: FeatureSpec, source: FrameSource, keys: Ite
             yield replace(utterance, frames=utterance.frames - biases[utterance.key]) if biases else utterance
 
 
-def _shuffled_batches(utterances: Sequence[np.ndarray]) -> list[Frames]:
-    """Neighbouring frames are alike, and a GMM does not need their order."""
-    frames = np.concatenate(utterances)
-    order = np.random.default_rng(0).permutation(len(frames))
-    return [Frames.of([frames[part]]) for part in np.array_split(order, max(1, len(order) // _SAMPLE_BATCH_FRAMES))]
+def _sample(utterances: Iterable[Utterance], size: int, dimension: int, in_order: bool) -> list[Frames]:
+    """The first utterances that make up `size` frames, in batches. A GMM needs no order, so its frames are mixed."""
+    content, lengths = bytearray(), []  # grows without a copy, and is the largest thing that training holds
+    for utterance in utterances:
+        content += utterance.frames.astype(np.float32).data
+        lengths.append(len(utterance.frames))
+        if len(content) >= 4 * dimension * size:
+            break
+    frames = np.frombuffer(content, np.float32).reshape(-1, dimension)
+    if in_order:
+        parts = np.split(frames, np.cumsum(lengths))[:-1]
+        return [Frames.of(batch) for batch in batched(parts, len, _SAMPLE_BATCH_FRAMES)]
+    np.random.default_rng(0).shuffle(frames.view(f"V{4 * dimension}").ravel())  # whole rows, in place
+    parts = np.array_split(frames, max(1, len(frames) // _SAMPLE_BATCH_FRAMES))
+    return [Frames(part, np.array([len(part)])) for part in parts if len(part)]
 
 
 def _grown(
@@ -132,15 +142,13 @@ def _grown(
 
     shuffled = random.Random(0).sample(data.utterances, len(data.utterances))
     size = max(schedule.init_frames, 10 * shape.num_gauss * shape.num_states)
-    sample = next(batched((u.frames for u in _utterances(data, spec, source, shuffled)), len, size), [])
-    require(sample, f"{data.path} has no voiced frames to train on; check the audio and the VAD")
-    in_order = (Frames.of(batch) for batch in batched(sample, len, _SAMPLE_BATCH_FRAMES))
-    batches = _shuffled_batches(sample) if shape.num_states == 1 else list(in_order)
+    batches = _sample(_utterances(data, spec, source, shuffled), size, spec.processed_dimension, shape.num_states > 1)
+    require(batches, f"{data.path} has no voiced frames to train on; check the audio and the VAD")
     with ThreadPoolExecutor(threads) as pool:
         hmm = grow(
             batches, shape, schedule.floors, schedule.init_iters, schedule.prune, pool.map if threads > 1 else map
         )
-    log.info("done %d Gaussians from %d frames", hmm.emissions.num_gauss, sum(map(len, sample)))
+    log.info("done %d Gaussians from %d frames", hmm.emissions.num_gauss, sum(len(own.values) for own in batches))
     return hmm
 
 

@@ -8,7 +8,7 @@ from support import plain_log_densities, plain_posteriors, random_gmm, sample
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.gmm.hmm import Frames, Hmm, HmmSet, occupancy
 from pykaldi_sat.gmm.model import DiagGmm
-from pykaldi_sat.gmm.posteriors import GroupSums, align
+from pykaldi_sat.gmm.posteriors import GroupSums, align, dense_sums
 from pykaldi_sat.gmm.shortlists import shortlists_for
 from pykaldi_sat.gmm.training import Floors, Shape, accumulate, grow, update
 
@@ -41,8 +41,12 @@ def test_sums_by_group_include_empty_and_very_long_groups(random):
     posteriors, rows = plain_posteriors(gmm, frames), np.column_stack([np.ones(len(frames)), frames])
     expected = [posteriors[groups == group].T @ rows[groups == group] for group in range(5)]
     np.testing.assert_allclose(
-        GroupSums.of(align(gmm, frames, 0)[0], frames, groups, 5).dense(), expected, rtol=2e-6, atol=1e-3
+        dense_sums(align(gmm, frames, 0)[0], frames, np.bincount(groups, minlength=5)), expected, rtol=2e-6, atol=1e-3
     )
+    sums = GroupSums.of(align(gmm, frames, 0)[0], frames, groups, 5)
+    found = np.column_stack([sums.counts.data, sums.first])
+    np.testing.assert_allclose(found, np.array(expected)[sums.counts.indices, sums.gaussians], rtol=2e-6, atol=1e-3)
+    assert set(sums.counts.indices) == {0, 2, 3}
 
 
 def random_hmm(random, transitions):
