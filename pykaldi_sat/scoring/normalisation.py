@@ -18,16 +18,19 @@ def normalise(
     member_moments: np.ndarray,
     usable: np.ndarray,
     top: int = 0,
+    frame_ratios: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Normalises `scores` (M, T).
 
     `model_moments` (M, 2) and `member_moments` (K, 2) are of scores against the members as tests. `of_tests` (T, K)
     holds the members' scores as models. `usable` (M, K) says which members count for each claimed model, and `top`
-    keeps only that many of the highest.
+    keeps only that many of the highest. `frame_ratios` (M, T) are the model's speech over the test's.
     """
     if norm == "am":  # as adaptive s-norm, without the deviations, which so few members give too roughly
         masks, kinds = _distinct_rows(usable)
-        return scores - (model_moments[:, :1] + _test_moments(of_tests, masks, top)[kinds, :, 0]) / 2
+        model_weights = 2 / (1 + np.sqrt(frame_ratios))  # a side's likeness to others shows most against a long side
+        test_means = _test_moments(of_tests, masks, top)[kinds, :, 0]
+        return scores - model_weights * model_moments[:, :1] - (2 - model_weights) * test_means
     by_model = _standardised(scores, model_moments[:, None])
     if norm == "z":
         return by_model

@@ -14,6 +14,7 @@ from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.streams import open_output
 from pykaldi_sat.scoring.normalisation import moments, normalise
+from pykaldi_sat.scoring.speaker_space import SpeakerSpace
 from pykaldi_sat.store.roster import UNKNOWN_SEX, Enrolled, enrolled_as
 from pykaldi_sat.systems.family import Normalisation, Scorer, Tests
 from pykaldi_sat.systems.sides import Source, frames_in, sessions_of, side_batches
@@ -32,6 +33,7 @@ class Cohort:
     sexes: np.ndarray  # (K,) text
     people: np.ndarray  # (K,) text
     member_moments: np.ndarray  # (K, 2) of each as a model against the others, for zt-norm
+    space: SpeakerSpace | None = None
 
     @classmethod
     def gather(
@@ -49,30 +51,60 @@ class Cohort:
         log.info("done %d members", len(roster))
         if settings.norm == "zt":
             apart = replace(cohort, settings=replace(settings, leave_out_own=True))
-            cohort = replace(cohort, member_moments=apart.model_moments(scorer, models, roster))
+            cohort = replace(cohort, member_moments=apart.standings(scorer, models, roster))
+        if settings.norm == "am" and settings.directions:
+            cohort = replace(cohort, space=SpeakerSpace.of(scorer.scores(models, cohort.tests), settings.directions))
         return replace(cohort, people=people if settings.leave_out_own else np.full(len(people), ""))
 
     def __len__(self) -> int:
         return len(self.models)
 
-    def model_moments(self, scorer: Scorer, models: np.ndarray, roster: Sequence[Enrolled]) -> np.ndarray:
-        """(M, 2): the mean and deviation of each model's scores against the members."""
+    @property
+    def standing_width(self) -> int:
+        return 2 + (2 + self.space.rank if self.space else 0)
+
+    def standings(self, scorer: Scorer, models: np.ndarray, roster: Sequence[Enrolled]) -> np.ndarray:
+        """(M, standing_width): the mean and deviation of each model's scores against the members.
+
+        With a `space`, those of its cosines there follow, and then its place.
+        """
         if self.settings.norm == "t":
             return np.ones((len(models), 2))
         scores = scorer.scores(models, self.tests)
-        return moments(scores, np.broadcast_to(self._usable(roster), scores.shape), self._top)
+        usable = np.broadcast_to(self._usable(roster), scores.shape)
+        columns = [moments(scores, usable, self.top)]
+        if self.space:
+            places = self.space.places(scores)
+            columns += [moments(places @ self.space.members.T, usable, self.top), places]
+        return np.hstack(columns)
+
+    def scores_of(self, scorer: Scorer, tests: Tests) -> np.ndarray:
+        """(T, K): the members' scores as models, if the norm needs them."""
+        return np.empty((0, len(self))) if self.settings.norm == "z" else scorer.scores(self.models, tests).T
 
     def normalised(
-        self, scorer: Scorer, scores: np.ndarray, model_moments: np.ndarray, roster: Sequence[Enrolled], tests: Tests
+        self,
+        scores: np.ndarray,
+        standings: np.ndarray,
+        roster: Sequence[Enrolled],
+        of_tests: np.ndarray,
+        test_frames: np.ndarray,
     ) -> np.ndarray:
-        """`scores` (M, T) are of the models in `roster` against `tests`."""
-        norm = self.settings.norm
-        of_tests = np.empty((0, len(self))) if norm == "z" else scorer.scores(self.models, tests).T
-        return normalise(norm, scores, model_moments, of_tests, self.member_moments, self._usable(roster), self._top)
+        """(2, M, T): the `scores` of the models in `roster`, and then their cosines in the `space`, or zeros."""
+        norm, ratios = self.settings.norm, np.array([own.num_frames for own in roster])[:, None] / test_frames
+        rest = self.member_moments, self._usable(roster), self.top, ratios
+        result = np.zeros((2, *scores.shape))
+        result[0] = normalise(norm, scores, standings[:, :2], of_tests, *rest)
+        if self.space:
+            places = self.space.places(of_tests)
+            cosines, with_members = standings[:, 4:] @ places.T, places @ self.space.members.T
+            result[1] = normalise(norm, cosines, standings[:, 2:4], with_members, *rest)
+        return result
 
     @property
-    def _top(self) -> int:
-        if self.settings.norm == "am":  # a share of a small cohort, so that the folds' smaller ones give like means
+    def top(self) -> int:
+        """How many of a side's highest scores count; 0 for all."""
+        if self.settings.norm == "am":  # at most a tenth, or a small cohort would hardly adapt
             return min(self.settings.top, _FEWEST_MEMBERS + len(self) // 10)
         return self.settings.top if self.settings.norm == "as" else 0
 
@@ -96,6 +128,7 @@ class Cohort:
     def save(self, path: Path, compress: bool = False) -> None:
         """`compress` keeps the large matrices in a byte a number, with a scale for each row."""
         arrays = {"sexes": self.sexes, "people": self.people, "member_moments": self.member_moments}
+        arrays |= {"among_members": self.space.among_members, "axes": self.space.axes} if self.space else {}
         tests = {} if self.tests[0] is self.models else {f"tests{n}": part for n, part in enumerate(self.tests)}
         for name, values in {"models": self.models, **tests}.items():
             if compress and name in ("models", "tests0"):
@@ -112,7 +145,8 @@ class Cohort:
         for name in [name for name in arrays if f"{name}_scales" in arrays]:
             arrays[name] = arrays[name] * arrays.pop(f"{name}_scales")
         tests = tuple(arrays.pop(name) for name in sorted(arrays) if name.startswith("tests"))
-        return cls(settings, tests=tests or (arrays["models"],), **arrays)
+        space = SpeakerSpace(arrays.pop("among_members"), arrays.pop("axes")) if "axes" in arrays else None
+        return cls(settings, tests=tests or (arrays["models"],), space=space, **arrays)
 
 
 def _members(

@@ -1,12 +1,14 @@
 """System folders, speakers folders and settings, in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from pykaldi_sat.groups import flattened
 from pykaldi_sat.kaldi.options import format_value
-from pykaldi_sat.scoring.conditions import FUSION_TERMS, SHARING_TERMS, Calibration
+from pykaldi_sat.scoring.conditions import CORRECTION_TERMS, FUSION_TERMS, SHARING_TERMS, Calibration
 from pykaldi_sat.store.speakers import SpeakersFolder
 from pykaldi_sat.store.system_folder import system_checksum
 from pykaldi_sat.systems.definitions import Catalogue, default_settings
@@ -58,15 +60,21 @@ def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]
 
 def _describe_calibration(calibration: Calibration, components: list[str]) -> Iterator[str]:
     yield "calibrated: its scores are log likelihood ratios. Below, speech is in log frames and faults are 0 to 1"
-    for title, weights, names, terms in (
-        ("fusion weights", calibration.fusion, [*components, *(f"{own}'s cohort" for own in components)], FUSION_TERMS),
-        ("then, for channels that the sides may share", calibration.sharing, ["fused score"], SHARING_TERMS),
-    ):
-        yield f"  {title}:"
-        for term, own in zip(["always", *(f"times {term}" for term in terms)], weights.T.round(2), strict=True):
-            yield f"    {term}: {_listed(dict(zip(['offset', *names], own, strict=True)))}"
-    if wide := [name for name, needs in zip(components, calibration.needs_wide_band, strict=False) if needs]:
+    yield "  fusion weights:"
+    yield from _weights(calibration.fusion, ["offset", *components], ["", *FUSION_TERMS])
+    yield "  then, for channels that the sides may share:"
+    yield from _weights(calibration.sharing, ["offset", "fused score"], ["", *SHARING_TERMS])
+    cosines = [f"{own}'s speaker space" for own in components]
+    yield from _weights(calibration.correction, [*components, *cosines], CORRECTION_TERMS)
+    if calibration.doubt:
+        yield f"  with so few shared channels heard, two faulty sides get odds below {1 / calibration.doubt:.0f} to 1"
+    if wide := [name for name, needs in zip(components, calibration.needs_wide_band, strict=True) if needs]:
         yield f"  left out where a side has only a telephone's band: {' '.join(wide)}"
+
+
+def _weights(weights: np.ndarray, names: Sequence[str], terms: Sequence[str]) -> Iterator[str]:
+    for term, own in zip(terms, weights.T.round(2), strict=True):
+        yield f"    {f'times {term}' if term else 'always'}: {_listed(dict(zip(names, own, strict=True)))}"
 
 
 def _listed(values: Mapping[str, Any]) -> str:

@@ -33,11 +33,13 @@ Tests = tuple[np.ndarray, ...]  # those of two batches join along the first axis
 class Normalisation:
     norm: Annotated[Norm, "score normalisation"] = "zt"
     top: Annotated[int, "closest members that the adaptive norms keep"] = 100
+    directions: Annotated[int, "with the norm am, calibration also compares sides in so many of the cohort's"] = 80
     by_sex: Annotated[bool, "use only cohort members of the model's sex, where sexes are given"] = True
     leave_out_own: Annotated[bool, "leave out cohort members who have the model's name"] = True
 
     def __post_init__(self) -> None:
         require(self.top >= 2, "--top must be at least 2")
+        require(self.directions >= 0, "--directions cannot be negative")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The models and tests of calibration: stretches of held-out sessions, as recorded and through simulated channels.
 
 In each round the speakers are paired anew, and all sessions of a pair pass through one channel, so impostors share it.
+Each way of hearing yields the sides of one speaker at a time.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -47,7 +48,7 @@ class FoldSide:
 
 def hear_audio(
     system: System, data: DataDir, units: Sequence[Unit], rounds: int, sources: Sources, shard: Shard
-) -> Iterator[FoldSide]:
+) -> Iterator[list[FoldSide]]:
     """Each speaker passes through one channel in each of the `rounds`."""
     rate = max(own.rate for own in system.analyses.values())
     reader, simulator = AudioReader(data), sources.simulator(data, rate)
@@ -66,7 +67,7 @@ def hear_audio(
                 signals.append((channels[name].apply(own, rng) if name else own, rate, session))
             for (name, seconds), recording in zip(plan, system.hear_audio(signals), strict=True):
                 sides += _sides(unit, session, name, seconds, [recording])
-        yield from [*sides, *_pooled(sides)]
+        yield [*sides, *_pooled(sides)]
 
 
 def _pairing(data: DataDir, units: Sequence[Unit], rng: np.random.Generator) -> dict[str, str]:
@@ -76,7 +77,7 @@ def _pairing(data: DataDir, units: Sequence[Unit], rng: np.random.Generator) -> 
     return {name: order[place - place % 2] for place, name in enumerate(order)}
 
 
-def hear_tables(system: System, data: DataDir, units: Sequence[Unit], shard: Shard) -> Iterator[FoldSide]:
+def hear_tables(system: System, data: DataDir, units: Sequence[Unit], shard: Shard) -> Iterator[list[FoldSide]]:
     """Where a component takes features that were made elsewhere, nothing can be simulated."""
     units = shard.of(units)
     specs = {name: part.scorer.spec for name, part in system.components.items()}
@@ -92,10 +93,10 @@ def hear_tables(system: System, data: DataDir, units: Sequence[Unit], shard: Sha
                 edges = (np.array([[stretch.start], [stretch.stop]]) - lengths.cumsum() + lengths).clip(0, lengths)
                 pieces = [("", _part(parts, *ends)) for parts, ends in zip(own, edges.T, strict=True) if np.ptp(ends)]
                 sides += _sides(unit, session, AS_RECORDED, seconds, list(system.hear(pieces)))
-        yield from [*sides, *_pooled(sides)]
+        yield [*sides, *_pooled(sides)]
 
 
-def hear_utterances(system: System, data: DataDir, units: Sequence[Unit], shard: Shard) -> Iterator[FoldSide]:
+def hear_utterances(system: System, data: DataDir, units: Sequence[Unit], shard: Shard) -> Iterator[list[FoldSide]]:
     """A ready vector stands for a whole utterance, so none is cut. The sides are utterances, and their sessions."""
     units = shard.of(units)
     firsts = [Unit(u.speaker, {name: keys[:_MOST_UTTERANCES] for name, keys in u.sessions.items()}) for u in units]
@@ -108,7 +109,7 @@ def hear_utterances(system: System, data: DataDir, units: Sequence[Unit], shard:
             for joined in [[one] for one in own] + [own] * (len(own) > 1):
                 # All count as long, since these data may have no longer ones to enrol on.
                 sides += _sides(unit, session, AS_RECORDED, _POOLED_SECONDS, joined)
-        yield from [*sides, *_pooled(sides)]
+        yield [*sides, *_pooled(sides)]
 
 
 def _sides(unit: Unit, session: str, channel: str, seconds: float, recordings: Sequence[Recording]) -> list[FoldSide]:

@@ -1,27 +1,30 @@
 """Trials among background speakers, for calibration. Each fold is scored by models that were trained without it."""
 
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from pykaldi_sat.corpus.analysis import Analysis
 from pykaldi_sat.errors import require
+from pykaldi_sat.jobs.launcher import Launcher
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.text import to_bytes
 from pykaldi_sat.scoring.conditions import Calibration, Trials, train_calibration
-from pykaldi_sat.store.roster import enrolled_as
+from pykaldi_sat.systems.fold_scoring import Hearing, compare_speakers, enrol_speakers
 from pykaldi_sat.systems.fold_sides import AS_RECORDED, FoldSide
-from pykaldi_sat.systems.profiles import PROFILE, needs_wide_band
-from pykaldi_sat.systems.sides import frames_in
+from pykaldi_sat.systems.profiles import needs_wide_band
 from pykaldi_sat.systems.system import System
 
 NUM_FOLDS = 2
 FEWEST_SPEAKERS = 4 * NUM_FOLDS
 _MOST_PEOPLE, _MOST_SESSIONS = 50, 4  # in a fold, and of one person: trials grow with the square
-_SHORT_SECONDS, _SHORT_MODELS = 5, 0.15  # enrolments are seldom shorter, so only this share of such sides are models
 _MOST_TRIALS = 6000  # of each kind and class in a fold
-_TESTS_A_BATCH = 256
 _KINDS = {"as recorded": 0.38, "one side simulated": 0.35, "two channels": 0.05, "one channel": 0.22}  # their weights
 _MARGIN_WITHOUT_CHANNELS = 0.1  # a calibration that heard no other channels trusts only sides that are typical
 
@@ -31,6 +34,7 @@ class FoldTrials:
     trials: Trials
     is_target: np.ndarray  # (N,)
     kinds: np.ndarray  # (N,) places in _KINDS
+    shared_channels: int  # that two speakers passed through
 
 
 def speakers_to_hold_out(data: DataDir) -> dict[str, Unit]:
@@ -58,16 +62,32 @@ def deal_folds(data: DataDir) -> list[list[Unit]]:
     return [[speakers[name] for name in order[fold::NUM_FOLDS]] for fold in range(NUM_FOLDS)]
 
 
-def score_fold(system: System, data: DataDir, heard: Sequence[FoldSide]) -> FoldTrials:
+def score_fold(
+    system: System, data: DataDir, hear: Hearing, name: str, scratch: Path, launcher: Launcher
+) -> FoldTrials:
     """A seeded choice of the same-sex trials across sessions. The `system` has a profiler and no calibration."""
-    rng = np.random.default_rng(0)
-    models = [own for own in heard if own.seconds >= _SHORT_SECONDS or rng.random() < _SHORT_MODELS]
-    tests = [own for own in heard if len(own.sessions) == 1]
-    require(models, f"{data.path} has too little speech to calibrate on; check the audio and the VAD")
+    scratch.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=scratch.absolute()) as directory:
+        task = partial(enrol_speakers, system, data, hear, Path(directory))
+        speakers = sorted(launcher.stream(f"{name}.enrol", task), key=lambda own: own.name)  # as one job would
+        models = [side for own in speakers for side in own.models]
+        tests = [side for own in speakers for side in own.tests]
+        require(models, f"{data.path} has too little speech to calibrate on; check the audio and the VAD")
+        rows, columns, is_target, kinds = _chosen_trials(data, models, tests)
+        places, parts = zip(
+            *launcher.stream(f"{name}.score", partial(compare_speakers, system, speakers, rows, columns)), strict=True
+        )
+    users = Counter(channel for own in speakers for channel in {name for side in own.tests for name in side.channels})
+    shared = sum(count > 1 for channel, count in users.items() if channel != AS_RECORDED)
+    return FoldTrials(Trials.joined(parts)[np.concatenate(places).argsort()], is_target, kinds, shared)
+
+
+def _chosen_trials(data: DataDir, models: Sequence[FoldSide], tests: Sequence[FoldSide]) -> tuple[np.ndarray, ...]:
+    """For each trial: its place among the models and among the tests, whether it is a target, and its kind."""
 
     def meet(members_of: Callable[[FoldSide], Collection[str]]) -> np.ndarray:
         """(M, T): whether the two sides have a member in common."""
-        members = list({member for own in heard for member in members_of(own)})
+        members = list({member for own in (*models, *tests) for member in members_of(own)})
         left, right = (
             np.array([[member in own for member in members] for own in map(members_of, role)], np.float32)
             for role in (models, tests)
@@ -76,42 +96,20 @@ def score_fold(system: System, data: DataDir, heard: Sequence[FoldSide]) -> Fold
 
     is_target = meet(lambda own: [own.speaker])
     is_trial = meet(lambda own: data.sexes.get(own.speaker, "mf")) & ~meet(lambda own: own.sessions)
-    simulated = np.add.outer(*([int(own.channels != {AS_RECORDED}) for own in role] for role in (models, tests)))
-    kinds = np.where(meet(lambda own: own.channels - {AS_RECORDED}), len(_KINDS) - 1, simulated)
-    cells = np.where(is_trial, 2 * kinds + is_target, -1)
-    chosen = [rng.permutation(np.flatnonzero(cells == cell))[:_MOST_TRIALS] for cell in range(2 * len(_KINDS))]
+    is_simulated = (np.array([own.channels != {AS_RECORDED} for own in role], np.int8) for role in (models, tests))
+    kinds = np.where(meet(lambda own: own.channels - {AS_RECORDED}), len(_KINDS) - 1, np.add.outer(*is_simulated))
+    cells, rng = np.where(is_trial, 2 * kinds + is_target, -1), np.random.default_rng(0)
+    chosen = [rng.permutation(np.flatnonzero(cells == cell))[:_MOST_TRIALS].copy() for cell in range(2 * len(_KINDS))]
     rows, columns = np.divmod(np.concatenate(chosen), len(tests))
-    return FoldTrials(
-        _scored(system, data, models, tests, rows, columns), is_target[rows, columns], kinds[rows, columns]
-    )
+    return rows, columns, is_target[rows, columns], kinds[rows, columns]
 
 
-def _scored(
-    system: System,
-    data: DataDir,
-    models: Sequence[FoldSide],
-    tests: Sequence[FoldSide],
-    rows: np.ndarray,
-    columns: np.ndarray,
-) -> Trials:
-    assert system.profiler
-    roster = [enrolled_as(data, own.speaker, frames_in(own.side)) for own in models]
-    enrolled, sides = system.enrol([own.side for own in models], roster), [own.side for own in tests]
-    batches = (
-        system.score(enrolled, sides[start : start + _TESTS_A_BATCH]) for start in range(0, len(sides), _TESTS_A_BATCH)
-    )
-    evidence = np.concatenate([system.evidence(own.normalised, own.raw).astype(np.float32) for own in batches], axis=2)
-    profiles = np.stack([enrolled.table[PROFILE][rows], system.profiler.of_sides(sides)[columns]], axis=1)
-    return Trials(evidence[:, rows, columns].T.astype(float), profiles)
-
-
-def calibrate(system: System, folds: Sequence[FoldTrials], prior: float) -> Calibration:
+def calibrate(analyses: Mapping[str, Analysis], folds: Sequence[FoldTrials], prior: float) -> Calibration:
     """Each kind of trial weighs the same among targets as among nontargets, so that its kind is no evidence."""
-    trials = Trials(*map(np.concatenate, zip(*(vars(own.trials).values() for own in folds), strict=True)))
+    trials = Trials.joined([own.trials for own in folds])
     is_target, kinds = np.concatenate([own.is_target for own in folds]), np.concatenate([own.kinds for own in folds])
     cells = 2 * kinds + is_target
     shares, is_shared = np.array([*_KINDS.values()])[kinds] / np.bincount(cells)[cells], kinds == len(_KINDS) - 1
+    shared = sum(own.shared_channels for own in folds)
     margin = 0 if kinds.any() else _MARGIN_WITHOUT_CHANNELS
-    return train_calibration(
-        trials, is_target, is_shared, shares, np.tile(needs_wide_band(system.analyses), 2), prior, margin
-    )
+    return train_calibration(trials, is_target, is_shared, shares, needs_wide_band(analyses), shared, prior, margin)

@@ -80,7 +80,7 @@ class ModelScoring:
         if not options.cohort or options.norm == "none":
             return None
         by_sex = options.by_sex and bool(tests.sexes) and any(own.sex != UNKNOWN_SEX for own in roster)
-        settings = Normalisation(options.norm or Normalisation.norm, options.top, by_sex)
+        settings = Normalisation(options.norm or Normalisation.norm, options.top, directions=0, by_sex=by_sex)
         directory = Path(options.cohort_dir or self.directory / "cohort")
         path, data = directory / "cohort.npz", DataDir(options.cohort, labelled=False)
         with Step("cohort", directory, from_the_start(self.jobs), [*inputs, options.cohort, settings], [path]) as step:

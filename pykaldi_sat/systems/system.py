@@ -19,9 +19,9 @@ from pykaldi_sat.scoring.conditions import Calibration, Trials
 from pykaldi_sat.store.roster import Enrolled
 from pykaldi_sat.store.speakers import Models, Recording, Side
 from pykaldi_sat.systems.cohort import Cohort
-from pykaldi_sat.systems.family import Scorer
+from pykaldi_sat.systems.family import Scorer, Tests
 from pykaldi_sat.systems.profiles import PROFILE, WIDTH, Profiler
-from pykaldi_sat.systems.sides import as_sides, sessions_of, side_batches
+from pykaldi_sat.systems.sides import as_sides, frames_in, sessions_of, side_batches
 
 NEUTRAL_SCORE = 0.0  # of a trial with no speech on one side: no evidence either way
 _BATCH_FRAMES, _BATCH_RECORDINGS = 1 << 14, 64
@@ -36,8 +36,17 @@ class Component:
 @dataclass(frozen=True)
 class Scores:
     final: np.ndarray  # (M, T)
-    normalised: np.ndarray  # (components, M, T)
-    raw: np.ndarray  # (components, M, T)
+    raw: np.ndarray  # (M, T) the first component's, before normalisation
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Tests, with all that can be done before they meet a model."""
+
+    tests: dict[str, Tests]  # each component's
+    against_cohort: dict[str, np.ndarray]  # (T, members) of each component that has one
+    frames: np.ndarray  # (T,)
+    profiles: np.ndarray  # (T, width)
 
 
 @dataclass(frozen=True)
@@ -86,9 +95,13 @@ class System:
 
     @cached_property
     def model_type(self) -> np.dtype:
-        """The record of one speaker: for each component, its row and its moments against the cohort."""
-        widths = {name: part.scorer.width for name, part in self.components.items()}
-        parts = [(name, [("row", "<f4", (width,)), ("moments", "<f4", (2,))]) for name, width in widths.items()]
+        """The record of one speaker: for each component, its row and its standing in the cohort."""
+
+        def fields(part: Component) -> list[tuple[str, str, tuple[int]]]:
+            standing_width = part.cohort.standing_width if part.cohort else 2
+            return [("row", "<f4", (part.scorer.width,)), ("standing", "<f4", (standing_width,))]
+
+        parts = [(name, fields(part)) for name, part in self.components.items()]
         return np.dtype([*parts, (PROFILE, "<f4", (WIDTH,))] if self.profiler else parts)
 
     def enrol(self, speakers: Sequence[Side], roster: Sequence[Enrolled]) -> Models:
@@ -112,7 +125,7 @@ class System:
                 table[name]["row"][places] = batch[name]
                 if part.cohort:
                     speakers = [roster[place] for place in places]
-                    table[name]["moments"][places] = part.cohort.model_moments(part.scorer, batch[name], speakers)
+                    table[name]["standing"][places] = part.cohort.standings(part.scorer, batch[name], speakers)
         return Models(list(roster), table)
 
     # --- From models and tests to scores
@@ -121,38 +134,40 @@ class System:
         """Every model against every test. A side without speech scores `NEUTRAL_SCORE`."""
         rows = np.flatnonzero([own.num_frames for own in models.roster])
         columns = [column for column, side in enumerate(tests) if side]
-        final = np.full((len(models), len(tests)), NEUTRAL_SCORE)
-        raw, normalised = np.full((2, len(self.components), *final.shape), NEUTRAL_SCORE)
+        final, raw = np.full((2, len(models), len(tests)), NEUTRAL_SCORE)
         if len(rows) and columns:
-            spoken = np.ix_(rows, np.array(columns))
-            sides = [tests[column] for column in columns]
-            for number, name in enumerate(self.components):
-                raw[number][spoken], normalised[number][spoken] = self._component_scores(name, models, rows, sides)
-            evidence = self.evidence(normalised, raw)[:, rows[:, None], columns]
-            final[spoken] = self._calibrated(evidence, models, rows, sides)
+            probes, spoken = self.probes([tests[column] for column in columns]), np.ix_(rows, np.array(columns))
+            trials, raw[spoken] = self.compare(models, probes)
+            scores = self.calibration.apply(trials) if self.calibration else trials.scores[:, 0]
+            final[spoken] = scores.reshape(len(rows), len(columns))
         require(np.isfinite(final).all(), "some scores are not finite; check the scale of the features")
-        return Scores(final, normalised, raw)
+        return Scores(final, raw)
 
-    def evidence(self, normalised: np.ndarray, raw: np.ndarray) -> np.ndarray:
-        """(2 components, M, T), which calibration weighs: the scores, then what the norm `am` took from each."""
-        is_shifted = [bool(part.cohort and part.cohort.settings.norm == "am") for part in self.components.values()]
-        return np.concatenate([normalised, (raw - normalised) * np.array(is_shifted)[:, None, None]])
+    def probes(self, sides: Sequence[Side]) -> Probes:
+        """Of tests that all have speech."""
+        tests = {name: part.scorer.tests(sessions_of(name, sides)) for name, part in self.components.items()}
+        against_cohort = {
+            name: part.cohort.scores_of(part.scorer, tests[name])
+            for name, part in self.components.items()
+            if part.cohort
+        }
+        profiles = self.profiler.of_sides(sides) if self.profiler else np.zeros((len(sides), 0))
+        return Probes(tests, against_cohort, np.array([frames_in(side) for side in sides]), profiles)
 
-    def _component_scores(
-        self, name: str, models: Models, rows: np.ndarray, sides: Sequence[Side]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        part, own = self.components[name], models.table[name]
-        tests = part.scorer.tests(sessions_of(name, sides))
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)  # slices, since a copy can take gigabytes
-        raw = np.vstack([part.scorer.scores(own["row"][run[0] : run[-1] + 1], tests) for run in runs])
-        if not part.cohort:
-            return raw, raw
+    def compare(self, models: Models, probes: Probes) -> tuple[Trials, np.ndarray]:
+        """Each model that has speech against each test in turn, and the first component's raw scores (M, T)."""
+        rows = np.flatnonzero([own.num_frames for own in models.roster])
         speakers = [models.roster[row] for row in rows.tolist()]
-        return raw, part.cohort.normalised(part.scorer, raw, own["moments"][rows], speakers, tests)
-
-    def _calibrated(self, scores: np.ndarray, models: Models, rows: np.ndarray, tests: Sequence[Side]) -> np.ndarray:
-        if not (self.calibration and self.profiler):
-            return scores[0]
-        sides = np.broadcast_arrays(models.table[PROFILE][rows, None], self.profiler.of_sides(tests))
-        trials = Trials(scores.reshape(len(scores), -1).T, np.stack(sides, axis=2).reshape(-1, 2, WIDTH))
-        return self.calibration.apply(trials).reshape(scores.shape[1:])
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)  # slices, since a copy can take gigabytes
+        scores, raw = np.zeros((2, len(self.components), len(rows), len(probes.frames))), []
+        for number, (name, part) in enumerate(self.components.items()):
+            own, tests = models.table[name], probes.tests[name]
+            raw.append(np.vstack([part.scorer.scores(own["row"][run[0] : run[-1] + 1], tests) for run in runs]))
+            scores[0, number] = raw[-1]
+            if part.cohort:
+                of_tests = probes.against_cohort[name], probes.frames
+                scores[:, number] = part.cohort.normalised(raw[-1], own["standing"][rows], speakers, *of_tests)
+        of_models = models.table[PROFILE][rows, None] if self.profiler else np.zeros((len(rows), 1, 0))
+        profiles = np.stack(np.broadcast_arrays(of_models, probes.profiles), axis=2).reshape(raw[0].size, 2, -1)
+        normalised, cosines = scores.reshape(2, len(raw), -1).mT
+        return Trials(normalised, cosines, profiles), raw[0]

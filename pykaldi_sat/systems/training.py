@@ -1,7 +1,6 @@
 """Training a system: each component's features, models and cohort, and then the calibration."""
 
 import logging
-import random
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -88,9 +87,7 @@ def train_system(
             log.warning(_WITHOUT_AUDIO, data_path, definition.name)
         with in_terms_of_settings(f"{definition.name}: "):
             trainer = _Trainer(definition.components, analyses, data, place, work_dir, from_the_start(jobs))
-            system = trainer.system()
-            if definition.fusion:
-                system = trainer.calibrated(system, definition.fusion, step)
+            system = trainer.calibrated(definition.fusion, step) if definition.fusion else trainer.system()
         save_system(folder, system, definition, trainer.description())
         if not place.keep_scratch:
             clear_scratch(work_dir)
@@ -141,11 +138,12 @@ class _Trainer:
         with_features(data, analysis, keeps_given, place, place / "features", self._jobs)
         return DataDir(place)
 
-    def system(self, without: Collection[str] = ()) -> System:
-        """Not yet calibrated. It has not learned the people in `without`."""
-        return System({name: self._component(name, without) for name in self._settings}, self._analyses)
+    def system(self, without: Collection[str] = (), cohort_sizes: Mapping[str, int] = {}) -> System:
+        """Not yet calibrated. It has not learned the people in `without`. `cohort_sizes` win over the settings."""
+        sizes = {name: own.cohort_size for name, own in self._settings.items()} | dict(cohort_sizes)
+        return System({name: self._component(name, without, size) for name, size in sizes.items()}, self._analyses)
 
-    def calibrated(self, system: System, settings: FusionSettings, launcher: Launcher) -> System:
+    def calibrated(self, settings: FusionSettings, launcher: Launcher) -> System:
         """By trials among held-out speakers, in simulated channels too if every component can hear audio."""
         data, analyses = self._data, self._analyses.values()
         has_audio = data.has("wav.scp") and not any(own.is_supplied for own in analyses)
@@ -159,11 +157,15 @@ class _Trainer:
             elif has_audio:
                 sources = next(iter(self._settings.values())).sources
                 task = partial(hear_audio, fold, data, units, settings.shared_channels, sources)
-            heard = sorted(launcher.stream(f"fold{number}", task), key=lambda own: own.speaker)  # as one job would
-            folds.append(score_fold(fold, data, heard))
-            del fold, task, heard  # they are large, and the next fold's come first
+            folds.append(score_fold(fold, data, task, f"fold{number}", self._work_dir / SCRATCH, launcher))
+            cohort_sizes = {
+                name: len(own.cohort) for name, own in fold.components.items() if own.cohort and own.cohort.top
+            }
+            del fold, task  # only one system at a time is in memory
         log.info("calibrating on %d trials", sum(len(own.is_target) for own in folds))
-        return replace(system, profiler=profiler, calibration=calibrate(system, folds, settings.calibration.prior))
+        calibration = calibrate(self._analyses, folds, settings.calibration.prior)
+        # The highest scores against a larger cohort than the folds had would shift what calibration has learned.
+        return replace(self.system(cohort_sizes=cohort_sizes), profiler=profiler, calibration=calibration)
 
     def description(self) -> dict[str, Any]:
         """What the system was trained on, without names."""
@@ -178,28 +180,25 @@ class _Trainer:
             "simulated_copies": len(simulated_utterances(features)),
         }
 
-    def _component(self, name: str, without: Collection[str]) -> Component:
+    def _component(self, name: str, without: Collection[str], cohort_size: int) -> Component:
         settings, background = self._settings[name], Background(self._features[name], self._work_dir, self._jobs)
         scorer = FAMILIES[family_of(settings)].train(settings, background, without)
         if settings.normalisation.norm == "none":
             return Component(scorer)
-        members = self._members(name, without)
+        members = self._members(name, without, cohort_size)
         alone = System({name: Component(scorer)}, {name: self._analyses[name]})
         source = partial(alone.hear_data, members, prefer_tables=True, boundaries=settings.data_boundaries)
         launcher = Launcher(self._jobs, members.path / "log")
         return Component(scorer, Cohort.gather(settings.normalisation, scorer, name, members, source, launcher))
 
-    def _members(self, name: str, without: Collection[str]) -> DataDir:
-        """The start of each session, in pieces."""
+    def _members(self, name: str, without: Collection[str], size: int) -> DataDir:
+        """The start of each session as recorded, in pieces."""
         own, data = self._settings[name], self._cohort_data[name]
         place = Background(data, self._work_dir, self._jobs).scratch("cohort", name, sorted(without))
-        copies, most = simulated_utterances(data), own.cohort_size // own.cohort_pieces
+        copies, most = simulated_utterances(data), max(size // own.cohort_pieces, 1)
         if without or copies:
             units = [unit for unit in data.units("session").values() if data.people[unit.speaker] not in without]
-            if copies:  # half of the members are as recorded, if there are enough
-                random.Random(0).shuffle(units)
-                recorded = [unit for unit in units if unit.utterances[0] not in copies][: most // 2]
-                units = [*recorded, *(unit for unit in units if unit.utterances[0] in copies)][:most]
+            units = [unit for unit in units if unit.utterances[0] not in copies]
             copy_data(data, place / "fold", [key for unit in units for key in unit.utterances])
             data = DataDir(place / "fold")
         cut_sessions(data, place, [own.cohort_seconds], own.cohort_pieces, 1, most)

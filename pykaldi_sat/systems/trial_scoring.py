@@ -142,7 +142,7 @@ def _score_blocks(
             yield (
                 tests,
                 [frames_in(side) for _, side in batch],
-                np.stack([scores.final, scores.raw[0]])[:, places, columns],
+                np.stack([scores.final, scores.raw])[:, places, columns],
             )
     next(sides, None)  # lets a pipe behind the source finish, and report a failure
     log.info("done %d tests, skipped 0", sum(len(tests) for _, tests in blocks))

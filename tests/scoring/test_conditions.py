@@ -15,24 +15,27 @@ def trials_of(rng, count):
     separation, is_shared = 3 - 1.5 * profiles[..., NOISE].max(axis=1), profiles[..., NOISE].all(axis=1)
     centred = rng.normal(size=count) + separation * is_target
     true_ratios = separation * centred - separation**2 / 2
-    return Trials((centred + 3 * is_shared)[:, None], profiles), is_target, is_shared, true_ratios
+    return Trials((centred + 3 * is_shared)[:, None], np.zeros((count, 1)), profiles), is_target, is_shared, true_ratios
+
+
+def trained(trials, is_target, is_shared, shared_channels=300):
+    return train_calibration(trials, is_target, is_shared, np.ones(len(is_target)), np.zeros(1, bool), shared_channels)
 
 
 @pytest.fixture(scope="module")
 def calibration():
-    trials, is_target, is_shared, _ = trials_of(np.random.default_rng(0), 40000)
-    return train_calibration(trials, is_target, is_shared, np.ones(len(is_target)), np.zeros(1, bool))
+    return trained(*trials_of(np.random.default_rng(0), 40000)[:3])
 
 
 def score(calibration, raw=4.0, frames=1, narrow=0, measure=1):
     profiles = np.array([[[frames, 0, 0, 0, 0, narrow, measure], [1, 0, 0, 0, 0, 0, 1]]], float)
-    return calibration.apply(Trials(np.array([[raw]]), profiles))[0]
+    return calibration.apply(Trials(np.array([[raw]]), np.zeros((1, 1)), profiles))[0]
 
 
 def test_it_finds_the_true_ratios_whichever_side_is_the_model(calibration, random):
     trials, _, _, true_ratios = trials_of(random, 2000)
     assert abs(calibration.apply(trials) - true_ratios).mean() < 0.5
-    assert calibration.apply(Trials(trials.scores, trials.profiles[:, ::-1])) == pytest.approx(
+    assert calibration.apply(replace(trials, profiles=trials.profiles[:, ::-1])) == pytest.approx(
         calibration.apply(trials)
     )
 
@@ -46,3 +49,21 @@ def test_scores_shrink_beyond_what_it_saw_but_not_for_more_speech(calibration):
 def test_a_system_that_needs_the_wide_band_does_not_count_on_a_narrow_side(calibration):
     wide = replace(calibration, needs_wide_band=np.ones(1, bool))
     assert score(wide, 9, narrow=1) == score(wide, -9, narrow=1) != score(wide, 9)
+
+
+def test_where_a_shared_channel_spoils_the_score_the_cosine_decides_and_nowhere_else(random):
+    trials, is_target, is_shared, _ = trials_of(random, 40000)
+    cosines = random.normal(size=len(is_target)) + 2 * is_target
+    scores = trials.scores + (is_shared * random.normal(0, 10, len(is_target)))[:, None]
+    trials = Trials(scores, cosines[:, None], trials.profiles)
+    calibration = trained(trials, is_target, is_shared)
+    found, blind = calibration.apply(trials), calibration.apply(replace(trials, cosines=0 * trials.cosines))
+    assert abs(found - (2 * cosines - 2))[is_shared].mean() < 0.3
+    assert (found == blind)[~is_shared].all()
+
+
+def test_few_shared_channels_bound_the_odds_of_two_impaired_sides_only(random):
+    trials, is_target, is_shared, _ = trials_of(random, 40000)
+    many, few = (trained(trials, is_target, is_shared, count).apply(trials) for count in (300, 9))
+    assert many[is_shared].max() > 4 and few[is_shared].max() < np.log(4.2)
+    assert (np.sign(few) == np.sign(many)).all() and (few == many)[~is_shared].all()

@@ -39,9 +39,11 @@ def test_blocks_skip_the_trials_across_sexes():
     assert [(len(models), len(tests)) for models, tests in dense_blocks(wanted, 100, 64, 1 / 16)] == [(50, 40)] * 2
 
 
-def test_the_adaptive_mean_takes_half_of_each_sides_highest_cohort_scores(random):
+def test_the_adaptive_mean_takes_each_sides_highest_cohort_scores_and_more_of_the_shorter_sides(random):
     scores, of_models, of_tests = (random.normal(size=shape) for shape in ((3, 4), (3, 9), (4, 9)))
     usable = np.ones((3, 9), bool)
-    means = [np.sort(own)[:, -5:].mean(axis=1) for own in (of_models, of_tests)]
-    found = normalise("am", scores, moments(of_models, usable, 5), of_tests, np.zeros((9, 2)), usable, 5)
-    assert found == pytest.approx(scores - np.add.outer(*means) / 2)
+    model_means, test_means = (np.sort(own)[:, -5:].mean(axis=1) for own in (of_models, of_tests))
+    arguments = "am", scores, moments(of_models, usable, 5), of_tests, np.zeros((9, 2)), usable, 5
+    assert normalise(*arguments, np.ones((3, 4))) == pytest.approx(scores - np.add.outer(model_means, test_means))
+    wanted = scores - np.add.outer(0.5 * model_means, 1.5 * test_means)
+    assert normalise(*arguments, np.full((3, 4), 9)) == pytest.approx(wanted)

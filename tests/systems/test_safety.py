@@ -83,7 +83,8 @@ def test_the_promise_holds_at_odds_of_ten_too(scores, name):
 
 
 def test_it_is_safe_without_being_silent(scores):
-    assert np.median(scores("as recorded").diagonal()) > 0.7 and np.median(scores("as recorded")) < -1
+    """Ten speakers share few channels, so the odds of these noisy recordings are held below five to one."""
+    assert 0.3 < np.median(scores("as recorded").diagonal()) < np.log(5) and np.median(scores("as recorded")) < -1
 
 
 @pytest.mark.parametrize("name,tolerance", [("quiet", 0.01), ("hiss after", 0.4), ("zeros around", 0.4)])

@@ -227,7 +227,7 @@ def test_calibration_never_tests_people_whom_its_models_have_learned(lab, monkey
 def settings_of(names):
     """What the systems' own files set, with another value for each. A line that they share is tried once."""
     others, rows = (
-        {"vad": "longer", "norm": "as", "cohort_size": 20} | {key: own + 1 for key, own in TINY_BEST.items()},
+        {"vad": "longer", "norm": "as", "cohort_size": 8, "top": 2} | {key: own + 1 for key, own in TINY_BEST.items()},
         {},
     )
     for name in names:
@@ -263,7 +263,7 @@ def scores_with(studio, tmp_path_factory):
         place = root / "-".join([name, *changes])
         if place not in results:
             sets = [f"--set={key}={'' if value is None else value}" for key, value in changes.items()]
-            work = [f"--work-dir={root}/work", "--keep-scratch", "--set=top=5", "--set=cohort_seconds=3"]
+            work = [f"--work-dir={root}/work", "--keep-scratch", "--set=cohort_seconds=3"]
             work += [f"--system-dir={root}"]
             sat("train-system", "--nj=1", f"--system={name}", *work, *SMALL, *sets, root / "data", place / "system")
             sat("enroll-system", "--nj=1", place / "system", root / "data", place / "speakers")
