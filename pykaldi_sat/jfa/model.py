@@ -14,6 +14,13 @@ class SpeakerFactors:
     factors: np.ndarray  # (G, R) y
     offsets: np.ndarray  # (G, C, D) V y + d z
 
+    def averaged(self, sizes: np.ndarray) -> "SpeakerFactors":
+        """The mean of each run of `sizes[i]` neighbours. A short session has small factors, so it counts less."""
+        if len(sizes) == len(self.offsets):
+            return self
+        runs = (np.split(own, sizes.cumsum()[:-1]) for own in (self.factors, self.offsets))
+        return SpeakerFactors(*(np.array([run.mean(axis=0) for run in own]) for own in runs))
+
 
 @dataclass(frozen=True)
 class Jfa:

@@ -15,6 +15,7 @@ from pykaldi_sat.jfa.subspace import Groups, Subspace, SubspaceAccumulator, Sums
 log = logging.getLogger(__name__)
 
 _SPEAKERS_A_BATCH = 128  # small enough for the allocator to reuse its memory
+_BIAS_DEVIATION = 0.7  # as a share of the features' own, before any shrinkage
 
 Part = Literal["speaker", "session", "residual"]
 
@@ -75,6 +76,17 @@ def with_random_subspaces(jfa: Jfa, ranks: Ranks, session_counts: Sequence[int],
                 log.warning("the data supports %d %s factors, so the other %d are left out", rank, part, wanted - rank)
             jfa = replace(jfa, **{part: Subspace.random(jfa.ubm, rank, seed)})  # type: ignore[arg-type]
     return jfa
+
+
+def with_biases(jfa: Jfa, dimensions: Sequence[int]) -> Jfa:
+    """With a further session factor for each of the `dimensions`, which moves it alike in every Gaussian.
+
+    That is what a microphone does to cepstra. EM finds such directions only roughly, among those of noises and rooms.
+    """
+    ubm = jfa.ubm
+    spreads = np.sqrt(ubm.weights @ ((ubm.means - ubm.weights @ ubm.means) ** 2 + ubm.variances))
+    biases = _BIAS_DEVIATION * np.diag(spreads)[:, dimensions] / ubm.deviations[..., None]
+    return jfa.stacked(replace(jfa, session=Subspace(biases.astype(np.float32))))
 
 
 def empty_accumulator(jfa: Jfa, part: Part) -> JfaAccumulator:

@@ -22,12 +22,26 @@ import numpy as np
 from pykaldi_sat.errors import require
 from pykaldi_sat.scoring.calibration import logistic_regression, standardiser
 
-FUSION_TERMS = ("less speech", "more speech", "sessions", "noise", "hiss", "reverberation", "narrow band")
+FUSION_TERMS = (
+    "less speech",
+    "less speech beyond 11 s",
+    "more speech",
+    "sessions",
+    "noise",
+    "hiss",
+    "reverberation",
+    "narrow band",
+)
 CORRECTION_TERMS = ("both degraded", "both noisy and reverberant", "both narrow")
-SHARING_TERMS = (*CORRECTION_TERMS, "one narrow", "both long", "both long and degraded")
+SHARING_TERMS = (
+    *CORRECTION_TERMS,
+    "one narrow",
+    *(f"{length}{also}" for length in ("both long", FUSION_TERMS[1]) for also in ("", ", both degraded")),
+)
 _FRAMES, _SESSIONS, _NOISE, _HISS, _REVERBERATION, _NARROW, _MEASURES = range(7)  # places in a profile
 _WARINESS = 2.5  # a mild impairment raises impostors who share it, so it soon counts in full
 _SHORT, _LONG = 4.5, 6.5  # log frames: a shared channel takes seconds to show in a score
+_VERY_LONG = 7  # log frames, from which on scores grow faster than their worth
 _KNEE, _SLOPE_BEYOND = 11, 0.15
 _TRUST_WIDTH = 0.15  # trust is halved at this share of a measure's range outside it
 _RIDGE, _RIDGE_TRIALS = 0.003, 3  # on how weights change; the second counts in target trials, and guards small data
@@ -116,7 +130,13 @@ def _counted(trials: Trials, needs_wide_band: np.ndarray) -> tuple[np.ndarray, n
 
 def _fusion_terms(profiles: np.ndarray) -> np.ndarray:
     """(N, terms) as FUSION_TERMS names them."""
-    return np.column_stack([profiles[..., _FRAMES].min(axis=1), profiles[..., :_MEASURES].max(axis=1)])
+    less_speech = profiles[..., _FRAMES].min(axis=1)
+    return np.column_stack([less_speech, _surplus(profiles), profiles[..., :_MEASURES].max(axis=1)])
+
+
+def _surplus(profiles: np.ndarray) -> np.ndarray:
+    """(N,) the log frames by which both sides are more than very long."""
+    return np.maximum(profiles[..., _FRAMES].min(axis=1) - _VERY_LONG, 0)
 
 
 def _sharing_terms(profiles: np.ndarray) -> np.ndarray:
@@ -125,7 +145,8 @@ def _sharing_terms(profiles: np.ndarray) -> np.ndarray:
     degraded = np.minimum(_WARINESS * np.max([noise, hiss * (1 - narrow), reverberation], axis=0), 1)
     length = np.clip((profiles[..., _FRAMES] - _SHORT) / (_LONG - _SHORT), 0, 1)
     *both, both_long = (own.min(axis=1) for own in (degraded, noise * reverberation, narrow, length))
-    return np.column_stack([*both, narrow.max(axis=1), both_long, both_long * both[0]])
+    lengths = [own * factor for own in (both_long, _surplus(profiles)) for factor in (1, both[0])]
+    return np.column_stack([*both, narrow.max(axis=1), *lengths])
 
 
 def _fused(scores: np.ndarray, fusion: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -168,7 +189,7 @@ def _fitted_fusion(scores: np.ndarray, terms: np.ndarray, labels: _Labels) -> np
 def _fitted_sharing(
     fused: np.ndarray, evidence: np.ndarray, both: np.ndarray, labels: _Labels
 ) -> tuple[np.ndarray, np.ndarray]:
-    """S and C. The terms stay between 0 and 1, so that a rare one keeps a small weight."""
+    """S and C. The terms are not standardised, so that a rare one keeps a small weight."""
     width, columns = 1 + both.shape[1], np.hstack([_with_ones(fused), evidence])
     scales = standardiser(columns).diagonal()[:, None]
     columns *= scales.T

@@ -28,7 +28,7 @@ def normalise(
     """
     if norm == "am":  # as adaptive s-norm, without the deviations, which so few members give too roughly
         masks, kinds = _distinct_rows(usable)
-        model_weights = 2 / (1 + np.sqrt(frame_ratios))  # a side's likeness to others shows most against a long side
+        model_weights = 2 / (1 + np.cbrt(frame_ratios))  # a side's likeness to others shows most against a long side
         test_means = _test_moments(of_tests, masks, top)[kinds, :, 0]
         return scores - model_weights * model_moments[:, :1] - (2 - model_weights) * test_means
     by_model = _standardised(scores, model_moments[:, None])

@@ -21,7 +21,7 @@ from pykaldi_sat.store.speakers import Recording, Side
 from pykaldi_sat.systems.system import System
 
 AS_RECORDED = ""
-_SECONDS = (1, 2, 10, 1, 20, 4, 10, 0.5, 40)  # of the stretches of each session as recorded
+_SECONDS = (1, 2, 10, 1, 20, 4, 10, 0.5, 40, 120)  # of the stretches of each session as recorded
 _ROUNDS = (  # in turn: the parts of the channels, or None for a random choice, and the seconds of the stretches
     (None, (10, 1)),
     (("room", "microphone", "noise"), (10, 2)),
@@ -32,9 +32,10 @@ _ROUNDS = (  # in turn: the parts of the channels, or None for a random choice, 
     (("microphone",), (10, 1, 1)),
     (None, (4, 2)),
 )
-_SESSION_SECONDS = 60
 _MOST_UTTERANCES = 10  # of a session, where they cannot be cut
-_POOLED_SECONDS = 10  # stretches of this length or more are also joined into models of several sessions
+_POOLED_SECONDS = (
+    10  # stretches of this length or more, but for the longest, are also joined into models of several sessions
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def hear_audio(
             channels[name] = simulator.draw(sources.generator("fold", name), kinds)
             plan += [(name, seconds) for seconds in lengths]
         for session, keys in unit.sessions.items():
-            samples = joined_audio(map(reader.read, keys), rate, _SESSION_SECONDS)
+            samples = joined_audio(map(reader.read, keys), rate, max(_SECONDS))
             rng, signals = sources.generator("fold", session), []
             for (name, seconds), place in zip(plan, rng.permutation(len(plan)), strict=True):
                 own = samples[spread(len(samples), round(seconds * rate), place, len(plan))]
@@ -122,7 +123,7 @@ def _pooled(sides: Sequence[FoldSide]) -> Iterator[FoldSide]:
     """Models of all sessions of a speaker but one: as recorded, in one channel, and with a channel for each session."""
     by_session: dict[frozenset[str], list[FoldSide]] = {}
     for own in sides:
-        if own.seconds >= _POOLED_SECONDS:
+        if _POOLED_SECONDS <= own.seconds < max(_SECONDS):
             by_session.setdefault(own.sessions, []).append(own)
     for left_out in by_session if len(by_session) > 2 else ():
         others = [own for session, own in by_session.items() if session != left_out]

@@ -1,5 +1,6 @@
 """Trials among background speakers, for calibration. Each fold is scored by models that were trained without it."""
 
+import logging
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -21,19 +22,22 @@ from pykaldi_sat.systems.fold_sides import AS_RECORDED, FoldSide
 from pykaldi_sat.systems.profiles import needs_wide_band
 from pykaldi_sat.systems.system import System
 
+log = logging.getLogger(__name__)
+
 NUM_FOLDS = 2
 FEWEST_SPEAKERS = 4 * NUM_FOLDS
 _MOST_PEOPLE, _MOST_SESSIONS = 50, 4  # in a fold, and of one person: trials grow with the square
-_MOST_TRIALS = 6000  # of each kind and class in a fold
+_LONG_SECONDS, _LONG_SHARE = 20, 0.1  # two sides this long seldom meet by chance, so they get a share of each kind
+_MOST_TRIALS = 6000, 1500  # of each kind and class in a fold: with a shorter side, and with two long ones
 _KINDS = {"as recorded": 0.38, "one side simulated": 0.35, "two channels": 0.05, "one channel": 0.22}  # their weights
+_CELLS = len(_KINDS), 2, 2  # a trial's kind, whether both sides are long, and whether it is a target
 _MARGIN_WITHOUT_CHANNELS = 0.1  # a calibration that heard no other channels trusts only sides that are typical
 
 
 @dataclass(frozen=True)
 class FoldTrials:
     trials: Trials
-    is_target: np.ndarray  # (N,)
-    kinds: np.ndarray  # (N,) places in _KINDS
+    cells: np.ndarray  # (N,) flat places in _CELLS
     shared_channels: int  # that two speakers passed through
 
 
@@ -73,17 +77,17 @@ def score_fold(
         models = [side for own in speakers for side in own.models]
         tests = [side for own in speakers for side in own.tests]
         require(models, f"{data.path} has too little speech to calibrate on; check the audio and the VAD")
-        rows, columns, is_target, kinds = _chosen_trials(data, models, tests)
+        rows, columns, cells = _chosen_trials(data, models, tests)
         places, parts = zip(
             *launcher.stream(f"{name}.score", partial(compare_speakers, system, speakers, rows, columns)), strict=True
         )
     users = Counter(channel for own in speakers for channel in {name for side in own.tests for name in side.channels})
     shared = sum(count > 1 for channel, count in users.items() if channel != AS_RECORDED)
-    return FoldTrials(Trials.joined(parts)[np.concatenate(places).argsort()], is_target, kinds, shared)
+    return FoldTrials(Trials.joined(parts)[np.concatenate(places).argsort()], cells, shared)
 
 
 def _chosen_trials(data: DataDir, models: Sequence[FoldSide], tests: Sequence[FoldSide]) -> tuple[np.ndarray, ...]:
-    """For each trial: its place among the models and among the tests, whether it is a target, and its kind."""
+    """For each trial: its place among the models and among the tests, and its cell."""
 
     def meet(members_of: Callable[[FoldSide], Collection[str]]) -> np.ndarray:
         """(M, T): whether the two sides have a member in common."""
@@ -98,18 +102,29 @@ def _chosen_trials(data: DataDir, models: Sequence[FoldSide], tests: Sequence[Fo
     is_trial = meet(lambda own: data.sexes.get(own.speaker, "mf")) & ~meet(lambda own: own.sessions)
     is_simulated = (np.array([own.channels != {AS_RECORDED} for own in role], np.int8) for role in (models, tests))
     kinds = np.where(meet(lambda own: own.channels - {AS_RECORDED}), len(_KINDS) - 1, np.add.outer(*is_simulated))
-    cells, rng = np.where(is_trial, 2 * kinds + is_target, -1), np.random.default_rng(0)
-    chosen = [rng.permutation(np.flatnonzero(cells == cell))[:_MOST_TRIALS].copy() for cell in range(2 * len(_KINDS))]
+    is_long = meet(lambda own: ["long"] * (own.seconds >= _LONG_SECONDS))
+    cells, rng = np.where(is_trial, 4 * kinds + np.int8(2) * is_long + is_target, -1), np.random.default_rng(0)
+    chosen = [
+        rng.permutation(np.flatnonzero(cells == cell))[: _MOST_TRIALS[long]].copy()
+        for cell, (_, long, _) in enumerate(np.ndindex(_CELLS))
+    ]
     rows, columns = np.divmod(np.concatenate(chosen), len(tests))
-    return rows, columns, is_target[rows, columns], kinds[rows, columns]
+    return rows, columns, cells[rows, columns]
 
 
 def calibrate(analyses: Mapping[str, Analysis], folds: Sequence[FoldTrials], prior: float) -> Calibration:
     """Each kind of trial weighs the same among targets as among nontargets, so that its kind is no evidence."""
-    trials = Trials.joined([own.trials for own in folds])
-    is_target, kinds = np.concatenate([own.is_target for own in folds]), np.concatenate([own.kinds for own in folds])
-    cells = 2 * kinds + is_target
-    shares, is_shared = np.array([*_KINDS.values()])[kinds] / np.bincount(cells)[cells], kinds == len(_KINDS) - 1
-    shared = sum(own.shared_channels for own in folds)
-    margin = 0 if kinds.any() else _MARGIN_WITHOUT_CHANNELS
-    return train_calibration(trials, is_target, is_shared, shares, needs_wide_band(analyses), shared, prior, margin)
+    trials, cells = Trials.joined([own.trials for own in folds]), np.concatenate([own.cells for own in folds])
+    log.info("calibrating on %d trials", len(cells))
+    kinds, is_long, is_target = np.unravel_index(cells, _CELLS)
+    shares = np.array([*_KINDS.values()])[kinds] * np.where(is_long, _LONG_SHARE, 1 - _LONG_SHARE)
+    return train_calibration(
+        trials,
+        is_target == 1,
+        kinds == len(_KINDS) - 1,
+        shares / np.bincount(cells)[cells],
+        needs_wide_band(analyses),
+        sum(own.shared_channels for own in folds),
+        prior,
+        0 if kinds.any() else _MARGIN_WITHOUT_CHANNELS,
+    )

@@ -59,6 +59,7 @@ class JfaSettings(ComponentSettings):
     within: Annotated[bool, "add within-session factors"] = False
     within_factors: Within = Within(within_rank=10)
     scoring: Annotated[Method, "the paper's dot product, a cosine of factors, or a likelihood ratio"] = "dot"
+    average_sessions: Annotated[bool, "enrol each of a speaker's sessions alone, and average them"] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -105,7 +106,14 @@ class JfaScorer(Scorer):
     Settings = JfaSettings
     least_density = 1 / 16
 
-    def __init__(self, model: JfaDir, method: Method | None = None, test_model: JfaDir | None = None) -> None:
+    def __init__(
+        self,
+        model: JfaDir,
+        method: Method | None = None,
+        test_model: JfaDir | None = None,
+        average_sessions: bool = False,
+    ) -> None:
+        self._average_sessions = average_sessions
         self.model, self._test_model, self.spec = model, test_model or model, model.info.features
         self.method: Method = method or model.info.details.get("scoring", JfaSettings.scoring)
         self.is_symmetric = self.method == "cosine" and not test_model
@@ -116,12 +124,13 @@ class JfaScorer(Scorer):
     def train(cls, settings: JfaSettings, background: Background, without: Collection[str] = ()) -> Self:
         trainer = _Trainer(settings, background, sorted(without))
         enrol_dir, test_dir = trainer.final_models()
-        return cls(JfaDir.read(enrol_dir), settings.scoring, JfaDir.read(test_dir) if test_dir != enrol_dir else None)
+        test_model = JfaDir.read(test_dir) if test_dir != enrol_dir else None
+        return cls(JfaDir.read(enrol_dir), settings.scoring, test_model, settings.average_sessions)
 
     @classmethod
     def load(cls, directory: Path, settings: JfaSettings) -> Self:
         test_model = JfaDir.read(directory, _TEST_MODEL) if (directory / _TEST_MODEL).exists() else None
-        scorer = cls(JfaDir.read(directory), settings.scoring, test_model)
+        scorer = cls(JfaDir.read(directory), settings.scoring, test_model, settings.average_sessions)
         scorer._extractor.prepared()
         return scorer
 
@@ -158,7 +167,10 @@ class JfaScorer(Scorer):
         return self._extractor.statistics(self.spec.utterance("", speech, segmenter) for speech in speeches)
 
     def speaker_factors(self, speakers: Sequence[Sessions]) -> SpeakerFactors:
-        return self.model.jfa.enrol(*self._whitened(speakers))
+        sessions, sizes = self._whitened(speakers)
+        if self._average_sessions:
+            return self.model.jfa.enrol(sessions, np.ones(len(sessions), int)).averaged(sizes)
+        return self.model.jfa.enrol(sessions, sizes)
 
     def rows(self, speakers: SpeakerFactors) -> np.ndarray:
         return self._scoring.models(speakers)
@@ -167,7 +179,7 @@ class JfaScorer(Scorer):
         return self.rows(self.speaker_factors(speakers))
 
     def tests(self, tests: Sequence[Sessions]) -> Tests:
-        return self._scoring.tests(*self._whitened(tests))
+        return (self.models(tests),) if self.is_symmetric else self._scoring.tests(*self._whitened(tests))
 
     def scores(self, models: np.ndarray, tests: Tests) -> np.ndarray:
         return self._scoring.scores(models, tests)

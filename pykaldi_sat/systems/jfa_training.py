@@ -48,9 +48,11 @@ class Factors:
         float | None, "infer all factors jointly, with this prior variance, and train U before V; unset, as the paper"
     ] = None
     tied: Annotated[bool, "make U one bias for all Gaussians, as Matsui and Aikawa have"] = False
+    bias_rank: Annotated[int, "further session factors, each a bias on one of the first cepstra after C0"] = 0
 
     def __post_init__(self) -> None:
         require(self.relevance > 0, "--relevance must be positive")
+        require(self.bias_rank >= 0, "--bias-rank cannot be negative")
         require(0 <= self.held_out < 1, "--held-out must be at least 0 and below 1")
 
 
@@ -122,6 +124,9 @@ def train_jfa(
             with step.logged("init"):
                 _initialise(base_dir, data, speakers, directory, settings)
         model = _run_passes(step, data, speakers, directory, settings)
+        if "session" in settings.fresh_parts:
+            cepstra = range(1, model.info.features.dimension)[: settings.factors.bias_rank]
+            model = replace(model, jfa=training.with_biases(model.jfa, list(cepstra)))
         if "within" in settings.fresh_parts:
             model = replace(model, jfa=step.once("within", partial(_train_within, model, data, speakers, settings)))
             within = settings.within

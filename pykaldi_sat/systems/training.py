@@ -162,7 +162,6 @@ class _Trainer:
                 name: len(own.cohort) for name, own in fold.components.items() if own.cohort and own.cohort.top
             }
             del fold, task  # only one system at a time is in memory
-        log.info("calibrating on %d trials", sum(len(own.is_target) for own in folds))
         calibration = calibrate(self._analyses, folds, settings.calibration.prior)
         # The highest scores against a larger cohort than the folds had would shift what calibration has learned.
         return replace(self.system(cohort_sizes=cohort_sizes), profiler=profiler, calibration=calibration)

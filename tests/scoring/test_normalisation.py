@@ -46,4 +46,4 @@ def test_the_adaptive_mean_takes_each_sides_highest_cohort_scores_and_more_of_th
     arguments = "am", scores, moments(of_models, usable, 5), of_tests, np.zeros((9, 2)), usable, 5
     assert normalise(*arguments, np.ones((3, 4))) == pytest.approx(scores - np.add.outer(model_means, test_means))
     wanted = scores - np.add.outer(0.5 * model_means, 1.5 * test_means)
-    assert normalise(*arguments, np.full((3, 4), 9)) == pytest.approx(wanted)
+    assert normalise(*arguments, np.full((3, 4), 27)) == pytest.approx(wanted)
