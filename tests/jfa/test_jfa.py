@@ -294,3 +294,17 @@ def test_a_tied_subspace_learns_the_prior_of_a_bias(random):
         found = accumulator.update(tied_to=ubm)
     for bias in found.basis * ubm.deviations[..., None]:
         np.testing.assert_allclose(bias @ bias.T, root @ root.T, atol=0.02)
+
+
+def test_a_bias_factor_moves_its_own_dimension_alike_in_every_gaussian(jfa, random):
+    basis = training.with_biases(jfa, [1, 2]).session.basis
+    np.testing.assert_array_equal(basis[..., :2], jfa.session.basis)
+    shifts, deviations = basis[..., 2:] * jfa.ubm.deviations[..., None], sample(random, jfa.ubm, 50_000).std(axis=0)
+    np.testing.assert_allclose(shifts, np.tile(0.7 * np.diag(deviations)[:, 1:], (C, 1, 1)), rtol=0.02)
+
+
+def test_averaging_takes_the_mean_of_each_speakers_sessions(jfa, random):
+    sessions = jfa.enrol(stats_of(jfa, [sample(random, jfa.ubm, count) for count in (9, 40, 20)]), np.ones(3, int))
+    speakers, shares = sessions.averaged(np.array([2, 1])), np.array([[0.5, 0.5, 0], [0, 0, 1]])
+    np.testing.assert_allclose(speakers.factors, shares @ sessions.factors, atol=1e-6)
+    np.testing.assert_allclose(speakers.offsets, np.tensordot(shares, sessions.offsets, 1), atol=1e-6)

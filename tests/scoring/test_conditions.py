@@ -67,3 +67,12 @@ def test_few_shared_channels_bound_the_odds_of_two_impaired_sides_only(random):
     many, few = (trained(trials, is_target, is_shared, count).apply(trials) for count in (300, 9))
     assert many[is_shared].max() > 4 and few[is_shared].max() < np.log(4.2)
     assert (np.sign(few) == np.sign(many)).all() and (few == many)[~is_shared].all()
+
+
+def test_scores_that_swell_only_on_very_long_sides_stay_true(random):
+    is_target, profiles = random.random(40000) < 0.5, np.zeros((40000, 2, 7))
+    profiles[..., 0] = random.uniform(4, 9.5, (40000, 1))
+    centred, is_long = random.normal(size=40000) + 2 * is_target, profiles[:, 0, 0] > 9
+    trials = Trials((centred + np.maximum(profiles[:, 0, 0] - 7, 0))[:, None], np.zeros((40000, 1)), profiles)
+    found = trained(trials, is_target, np.zeros(40000, bool)).apply(trials)
+    assert abs(found - (2 * centred - 2))[is_long].mean() < 0.25
