@@ -4,7 +4,7 @@
 # Stages can be run one at a time, and the report holds all that have run. In brackets, the stage that each needs:
 #   0 best, from audio         3 verify and identify (0)           6 against bob.learn.em (2)
 #   1 Kaldi's i-vector system  4 against Kaldi's programs (2)      7 other commands (2)
-#   2 jfa_within               5 best on a tenth of the data (0)   8 the steps at scale (2)
+#   2 jfa_within               5 best on less and more data (0)    8 the steps at scale (2)
 #   9 with --channel-protocol, the EERs of Kaldi's system when its LDA and PLDA also get best's simulated copies (1)
 # usage: benchmark.sh [options] <protocol> <exp>
 rounds=3      # runs of each side, in turn; the median counts
@@ -136,13 +136,15 @@ if start 4 "$ubm"; then
   check check_scores "$work/ours/compact/scores" "$work/kaldi/scores"
 fi
 
-best_on_a_tenth() {
-  rm -rf "$work/tenth-system.work"
-  anew 'training best' 'ours, on a tenth of the speakers' train_system "$work/tenth" "$work/tenth-system"
+best_on_other_sizes() {
+  anew 'training best' 'ours, on a tenth of the speakers' train_system "$work/tenth" "$work/system"
+  anew 'training best' 'ours, on ten times the data' train_system "$work/tenfold" "$work/system"
+  rm -r "$work"/system{,.work}
 }
 if start 5 "$best"; then
   "${tools[@]}" write_tenth "$protocol/data/train" "$work/tenth"
-  repeat "$long_rounds" best_on_a_tenth
+  "${tools[@]}" write_tenfold "$protocol/data/train" "$work/tenfold"
+  repeat "$long_rounds" best_on_other_sizes
 fi
 
 em_passes() {

@@ -7,7 +7,7 @@ import ctypes
 import sys
 import time
 from collections import defaultdict
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from statistics import fmean, median
 
@@ -163,6 +163,17 @@ def write_tenth(data_path: str, target: str) -> None:
     data = DataDir(Path(data_path))
     units = sorted(data.units("speaker").values(), key=lambda unit: -len(unit.sessions))[::10]
     copy_data(data, Path(target), [key for unit in units for key in unit.utterances])
+
+
+def write_tenfold(data_path: str, target: str) -> None:
+    """The data ten times over, as if of other speakers."""
+    data = DataDir(Path(data_path))
+    clips = []
+    for n, (key, own) in product(range(10), data.segments.items()):
+        speaker, session = f"{n}-{data.utt2spk[key]}", f"{n}-{data.utt2session[key]}"
+        clips.append(Clip(f"{n}-{key}", speaker, speaker, session, own.recording, own.start, own.end))
+    sexes = {f"{n}-{speaker}": sex for n in range(10) for speaker, sex in data.sexes.items()}
+    write_clips(Path(target), clips, data.optional_map("wav.scp"), sexes)
 
 
 def write_copies(data_path: str, target_path: str) -> None:

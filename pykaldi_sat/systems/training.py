@@ -112,15 +112,18 @@ class _Trainer:
     ) -> None:
         self._settings, self._wanted, self._work_dir, self._jobs = settings, wanted, work_dir, jobs
         self._data, self._features = data, self._all_features(data)
-        self._analyses = {name: analysis_of(own.path, wanted[name]) for name, own in self._features.items()}
+        self._analyses = {name: analysis_of(own, wanted[name]) for name, own in self._features.items()}
         self._cohort_data = self._features
         if place.cohort_data:
             self._cohort_data = self._all_features(DataDir(place.cohort_data))
 
-    def _all_features(self, data: DataDir) -> dict[str, DataDir]:
-        """Each component's. Those that train on the same simulated copies share one pass over the audio."""
+    def _all_features(self, data: DataDir) -> dict[str, Path]:
+        """Each component's data directory, by its path, since the tables of all would fill the memory of every job.
+
+        Those that train on the same simulated copies share one pass over the audio.
+        """
         groups: dict[tuple[int, Sources], dict[str, Analysis]] = defaultdict(dict)
-        places: dict[str, DataDir] = {}
+        places: dict[str, Path] = {}
         for name, own in self._settings.items():
             hears_audio = data.has("wav.scp") and not (own.given_features and data.has("feats.scp"))
             if own.copies and hears_audio and not own.reads_vectors:
@@ -129,14 +132,14 @@ class _Trainer:
             digest = fingerprint(str(data.path.resolve()), analyses, simulation)[:8]
             place = self._work_dir / SCRATCH / f"simulated-{digest}"
             write_simulated_features(data, analyses, *simulation, place, self._jobs)
-            places |= {name: DataDir(place / name) for name in analyses}
+            places |= {name: place / name for name in analyses}
         return {name: places.get(name) or self._with_features(data, name) for name in self._settings}
 
-    def _with_features(self, data: DataDir, name: str) -> DataDir:
+    def _with_features(self, data: DataDir, name: str) -> Path:
         analysis, keeps_given = self._wanted[name], self._settings[name].given_features
         place = self._work_dir / SCRATCH / f"data-{fingerprint(str(data.path.resolve()), analysis, keeps_given)[:8]}"
         with_features(data, analysis, keeps_given, place, place / "features", self._jobs)
-        return DataDir(place)
+        return place
 
     def system(self, without: Collection[str] = (), cohort_sizes: Mapping[str, int] = {}) -> System:
         """Not yet calibrated. It has not learned the people in `without`. `cohort_sizes` win over the settings."""
@@ -168,7 +171,7 @@ class _Trainer:
 
     def description(self) -> dict[str, Any]:
         """What the system was trained on, without names."""
-        data, features = self._data, next(iter(self._features.values()))
+        data, features = self._data, DataDir(next(iter(self._features.values())))
         voiced = sum(np.count_nonzero(own) for own in map(VadReader(features).voiced, data.utterances))
         return {
             "data": data.path.resolve().name,
@@ -180,7 +183,8 @@ class _Trainer:
         }
 
     def _component(self, name: str, without: Collection[str], cohort_size: int) -> Component:
-        settings, background = self._settings[name], Background(self._features[name], self._work_dir, self._jobs)
+        settings = self._settings[name]
+        background = Background(DataDir(self._features[name]), self._work_dir, self._jobs)
         scorer = FAMILIES[family_of(settings)].train(settings, background, without)
         if settings.normalisation.norm == "none":
             return Component(scorer)
@@ -192,7 +196,7 @@ class _Trainer:
 
     def _members(self, name: str, without: Collection[str], size: int) -> DataDir:
         """The start of each session as recorded, in pieces."""
-        own, data = self._settings[name], self._cohort_data[name]
+        own, data = self._settings[name], DataDir(self._cohort_data[name])
         place = Background(data, self._work_dir, self._jobs).scratch("cohort", name, sorted(without))
         copies, most = simulated_utterances(data), max(size // own.cohort_pieces, 1)
         if without or copies:
