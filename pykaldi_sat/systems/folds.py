@@ -16,7 +16,8 @@ from pykaldi_sat.errors import require
 from pykaldi_sat.jobs.launcher import Launcher
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.kaldi.text import to_bytes
-from pykaldi_sat.scoring.conditions import Calibration, Trials, train_calibration
+from pykaldi_sat.scoring.condition_training import train_calibration
+from pykaldi_sat.scoring.conditions import Calibration, Trials
 from pykaldi_sat.systems.fold_scoring import Hearing, compare_speakers, enrol_speakers
 from pykaldi_sat.systems.fold_sides import AS_RECORDED, FoldSide
 from pykaldi_sat.systems.profiles import needs_wide_band

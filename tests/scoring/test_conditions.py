@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pykaldi_sat.scoring.conditions import Trials, train_calibration
+from pykaldi_sat.scoring.condition_training import train_calibration
+from pykaldi_sat.scoring.conditions import Trials
 
 NOISE, NARROW = 2, 5
 

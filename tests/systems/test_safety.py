@@ -107,10 +107,10 @@ def test_it_trains_at_8_khz_and_each_setting_of_calibration_counts(studio, tmp_p
         soundfile.write(f"{key}.wav", signal.resample_poly(soundfile.read(path)[0], 1, 2), 8000)
     write_map("train/wav.scp", {key: tmp_path / f"{key}.wav" for key in entries})
     small, scores = TINY_BEST | {"components": "jfa_best", "copies": 1, "shared_channels": 1}, set()
-    for change in ({}, {"qualities": False}, {"durations": False}, {"shared_channels": 0}):
+    for change in ({}, {"qualities": False}, {"durations": False}, {"shared_channels": 0}, {"directions": 0}):
         system = System.train("train", "system", "best", **small | change)
         scores.add(system.verify(*(f"{key}.wav" for key in list(entries)[:2])).score)
-    assert len(scores) == 4 and "8000" in Path("system/system.json").read_text()
+    assert len(scores) == 5 and "8000" in Path("system/system.json").read_text()
 
 
 def test_without_audio_it_says_first_what_is_lost(lab, caplog):
