@@ -5,9 +5,7 @@ Command lines, configuration files and system.json all see one flat list of name
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, NamedTuple, TypeVar
-
-Group = TypeVar("Group")
+from typing import Any, NamedTuple
 
 
 class Field(NamedTuple):
@@ -28,7 +26,7 @@ def values_of(group: Any) -> dict[str, Any]:
     return {name: field.value for name, field in flattened(group).items()}
 
 
-def updated(group: Group, values: Mapping[str, Any]) -> Group:
+def updated[Group](group: Group, values: Mapping[str, Any]) -> Group:
     """A copy of `group` with those of `values` that name one of its settings."""
     changes = {}
     for field in fields(group):  # type: ignore[arg-type]

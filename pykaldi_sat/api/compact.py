@@ -34,7 +34,7 @@ class CompactSystem(ModelsInMemory):
         speaker_gauss: int = CompactSettings.speaker_gauss,
         pooled_gauss: int = CompactSettings.pooled_gauss,
         processing: Processing | None = None,
-    ) -> "CompactSystem":
+    ) -> CompactSystem:
         """Trains the pooled model on `speakers`."""
         processing = processing or CompactSettings.processing
         settings = CompactSettings(processing=processing, speaker_gauss=speaker_gauss, pooled_gauss=pooled_gauss)
@@ -64,7 +64,7 @@ class CompactSystem(ModelsInMemory):
         scorer.speaker_training.info(scorer.spec).write(directory)
 
     @classmethod
-    def load(cls, path: str | Path, pooled_path: str | Path | None = None) -> "CompactSystem":
+    def load(cls, path: str | Path, pooled_path: str | Path | None = None) -> CompactSystem:
         """From `save`, or from train_compact_models.sh and train_pooled_model.sh."""
         directory = Path(path)
         system = cls(CompactScorer.of_models(directory, Path(pooled_path or directory / "pooled")))

@@ -39,7 +39,7 @@ class JfaSystem(ModelsInMemory):
         within_rank: int = Within.within_rank,
         relevance: float = Factors.relevance,
         processing: Processing | None = None,
-    ) -> "JfaSystem":
+    ) -> JfaSystem:
         """`speakers` are the background, some with several sessions. `within_rank=10` gives `jfa_within`."""
         settings = JfaSettings(
             processing=processing or JfaSettings.processing,
@@ -73,7 +73,7 @@ class JfaSystem(ModelsInMemory):
         self._model.write(directory, SPEAKERS_KIND)
 
     @classmethod
-    def load(cls, path: str | Path) -> "JfaSystem":
+    def load(cls, path: str | Path) -> JfaSystem:
         """From `save`, train_jfa.sh or enroll_jfa.sh."""
         model = JfaDir.read(Path(path))
         system = cls(model)

@@ -40,7 +40,7 @@ class System:
         self._stored, self._system = stored, stored.system
 
     @classmethod
-    def load(cls, path: AnyPath) -> "System":
+    def load(cls, path: AnyPath) -> System:
         """From what run.sh, train_system.sh or `train` wrote."""
         return cls(load_system(Path(path)))
 
@@ -48,7 +48,7 @@ class System:
     @in_terms_of_keywords()
     def train(
         cls, data: AnyPath, path: AnyPath, system: str = DEFAULT_SYSTEM, nj: int = 1, **settings: object
-    ) -> "System":
+    ) -> System:
         """Trains the named system on a Kaldi data directory, in `nj` processes, and writes its folder to `path`.
 
         `settings` are those of `--set`, such as `ubm_gauss=64`.
@@ -83,7 +83,7 @@ class System:
         """The score of each of the `tests` against that one speaker."""
         return self._scores(self._model(enrolment, channel), tests, channel)[:, 0]
 
-    def speakers(self, path: AnyPath) -> "Speakers":
+    def speakers(self, path: AnyPath) -> Speakers:
         """The speakers folder at `path`. The first enrolment makes it."""
         return Speakers(self, Path(path))
 
@@ -113,7 +113,7 @@ class System:
         if self.is_calibrated:
             has_speech = np.array([bool(test and model.num_frames) for model in models.roster], bool)
             decisions = np.where(has_speech, stakes.decide(scores, len(models) or 1), "unsure").tolist()
-        return list(map(Verdict, scores.tolist(), decisions, names))
+        return list(map(Verdict, scores.tolist(), decisions, names, strict=True))
 
 
 class Speakers:

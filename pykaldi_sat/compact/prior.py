@@ -32,7 +32,7 @@ class BiasedHmmSet:
     covariance: np.ndarray  # B (D, D), which may be singular
 
     @classmethod
-    def of(cls, hmms: Sequence[Hmm], covariance: np.ndarray) -> "BiasedHmmSet":
+    def of(cls, hmms: Sequence[Hmm], covariance: np.ndarray) -> BiasedHmmSet:
         widened = [replace(hmm.emissions, variances=hmm.emissions.variances + covariance.diagonal()) for hmm in hmms]
         return cls(HmmSet.of(hmms), Densities.of(widened), covariance)
 

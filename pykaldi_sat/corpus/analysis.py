@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from pykaldi_sat.frontend.spectrum import Spectrum
 from pykaldi_sat.frontend.speech import Sound, SpeechDetection
 from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.kaldi.options import flag, read_option_file
-
-Options = TypeVar("Options")
 
 # Each kind by its name in a system folder. A file of options chooses the first kind that has them all.
 FRONT_ENDS: dict[str, type[Framing]] = {"mfcc": Mfcc, "lpcc": Lpcc, "fbank": Fbank, "robust": RobustCepstra}
@@ -48,7 +46,7 @@ class Analysis:
         return {"front_end": cepstra, "speech_detection": _tagged(self.vad, DETECTORS), **sources}
 
     @classmethod
-    def from_json(cls, content: Mapping[str, Any]) -> "Analysis":
+    def from_json(cls, content: Mapping[str, Any]) -> Analysis:
         cepstra = content["front_end"] and _untagged(content["front_end"], FRONT_ENDS)
         return cls(
             cepstra, _untagged(content["speech_detection"], DETECTORS), content["supplied"], content["vector_table"]
@@ -87,7 +85,7 @@ def channel_of(analyses: Iterable[Analysis]) -> int:
     return max((own.cepstra.channel for own in analyses if own.cepstra), default=Framing.channel)
 
 
-def read_options(path: Path | None, kinds: Mapping[str, type[Options]], **defaults: object) -> Options:
+def read_options[Options](path: Path | None, kinds: Mapping[str, type[Options]], **defaults: object) -> Options:
     """One of `kinds`, from a file of --name=value lines. Where several kinds fit, the file's name may choose."""
     settings = read_option_file(path) if path else []
     by_name = sorted(kinds.items(), key=lambda item: not (path and path.name.startswith(item[0])))
@@ -109,5 +107,5 @@ def _tagged(options: Any, kinds: Mapping[str, type]) -> dict[str, Any]:
     return {"kind": next(name for name, kind in kinds.items() if type(options) is kind), **asdict(options)}
 
 
-def _untagged(content: Mapping[str, Any], kinds: Mapping[str, type[Options]]) -> Options:
+def _untagged[Options](content: Mapping[str, Any], kinds: Mapping[str, type[Options]]) -> Options:
     return kinds[content["kind"]](**{name: value for name, value in content.items() if name != "kind"})

@@ -53,7 +53,7 @@ class FeatureSpec:
     source: Path = field(compare=False)  # whom errors name
 
     @classmethod
-    def of(cls, data: DataDir, processing: Processing) -> "FeatureSpec":
+    def of(cls, data: DataDir, processing: Processing) -> FeatureSpec:
         features = _table(data, "feats.scp", Decoder.matrix)
         dimension = next((features[key].shape[1] for key in data.utterances if features[key].size), 0)
         require(dimension, f"{features.name} holds no frames; make the features again")
@@ -63,7 +63,7 @@ class FeatureSpec:
     def processed_dimension(self) -> int:
         return self.dimension * (self.processing.delta_order + 1)
 
-    def completed_by(self, data: DataDir) -> "FeatureSpec":
+    def completed_by(self, data: DataDir) -> FeatureSpec:
         """Kaldi's UBMs do not record their front end, so the first data that they meet does."""
         return replace(self, front_end=self.front_end or front_end_of(data.path))
 
@@ -75,7 +75,7 @@ class FeatureSpec:
         frames = self.processing.apply(speech.features, speech.voiced)
         return Utterance(key, frames, speech.voiced, None if labels is None else labels[speech.voiced])
 
-    def check_same(self, other: "FeatureSpec") -> None:
+    def check_same(self, other: FeatureSpec) -> None:
         check_same(self.front_end, self.source, other.front_end, other.source)
         check_same(asdict(self.processing), self.source, asdict(other.processing), other.source)
         other.check_dimension(self.dimension, self.source)

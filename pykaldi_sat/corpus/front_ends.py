@@ -89,7 +89,7 @@ def frame_seconds(data: Path) -> float:
         return front_end["frame_shift"] / 1000
     try:
         return float(next(read_lines(data / "frame_shift"))[1]) if (data / "frame_shift").exists() else 0.01
-    except (ValueError, StopIteration):
+    except ValueError, StopIteration:
         raise InputError(f"{data}/frame_shift must hold one number, in seconds") from None
 
 

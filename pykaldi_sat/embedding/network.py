@@ -30,13 +30,13 @@ class Network:
         return self.of, (self.model, self.where)
 
     @classmethod
-    def read(cls, path: Path) -> "Network":
+    def read(cls, path: Path) -> Network:
         """Opens an ONNX file that holds its own weights. Refuses one that is not a speaker network of this form."""
         require(path.is_file(), f"there is no network {path}; give the path of an ONNX file")
         return cls.of(path.read_bytes(), str(path))
 
     @classmethod
-    def of(cls, model: bytes, where: str) -> "Network":
+    def of(cls, model: bytes, where: str) -> Network:
         try:
             import onnxruntime
         except ImportError:

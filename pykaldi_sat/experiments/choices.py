@@ -41,6 +41,6 @@ def matched_length(train_path: Path, data_path: Path, per: Per) -> int | None:
     train, data = DataDir(train_path), DataDir(data_path, labelled=False)
     sessions = train.sessions_of_speakers_with(2)
     require(sessions, f"no speaker of {train_path} has two sessions, so there is no U to match; give utt2session")
-    seconds = max(median_speech_seconds(data, list(data.units(per).values())), _LENGTHS[0])
+    seconds = max(median_speech_seconds(data, list(data.units(per).values())), float(_LENGTHS[0]))
     nearest = int(_LENGTHS[np.argmin(abs(np.log(_LENGTHS / seconds)))])
     return nearest if max(seconds, nearest) < 0.8 * median_speech_seconds(train, sessions) else None

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import shutil
-import tarfile
 from collections.abc import Mapping
 from http.client import HTTPException
 from pathlib import Path
@@ -36,24 +35,10 @@ def download_librispeech(directory: Path, url: str, checksums: Mapping[str, str]
         archive = work / f"{subset}.tar.gz"
         if not archive.exists():
             _fetch(f"{url}/{archive.name}", archive, checksum)
-        _unpack(archive, work)
+        shutil.unpack_archive(archive, work, filter="data")
     (work / "LibriSpeech").rename(directory / "LibriSpeech")
     shutil.rmtree(work)
     log.info("done %d archives into %s", len(checksums), directory)
-
-
-def _unpack(archive: Path, directory: Path) -> None:
-    """Plain files only, and only inside the directory. tarfile's own filter for that came with Python 3.11.4."""
-    with tarfile.open(archive) as content:
-        for member in content:
-            path = (directory / member.name).resolve()
-            require(
-                path.is_relative_to(directory.resolve()),
-                f"{archive} holds {member.name}, which lies outside it; delete it and fetch it from another --url",
-            )
-            if member.isfile() and (stream := content.extractfile(member)):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(stream.read())
 
 
 def _fetch(url: str, path: Path, checksum: str) -> None:

@@ -28,7 +28,7 @@ class Experiment:
         require(self.systems.split(), "--systems names no system")
         return [self.catalogue.define(name) for name in dict.fromkeys(self.systems.split())]
 
-    def on(self, protocol: Path) -> "Experiment":
+    def on(self, protocol: Path) -> Experiment:
         """The built-in corpus is small, and gets smaller models."""
         configs = (self.catalogue.synthetic_config,) if (protocol / "synthetic").exists() else ()
         return replace(self, catalogue=replace(self.catalogue, shell_config=configs + self.catalogue.shell_config))

@@ -42,14 +42,14 @@ class Figure:
     digits: int
 
     @classmethod
-    def mean(cls, figures: Sequence["Figure"]) -> "Figure":
+    def mean(cls, figures: Sequence[Figure]) -> Figure:
         values, samples = [figure.value for figure in figures], [figure.samples for figure in figures]
         return cls(float(np.mean(values)), np.mean(samples, axis=0), figures[0].digits)
 
     def __str__(self) -> str:
         return "-" if np.isnan(self.value) else f"{self.value:.{self.digits}f}"
 
-    def __sub__(self, other: "Figure") -> "Figure":
+    def __sub__(self, other: Figure) -> Figure:
         return Figure(self.value - other.value, self.samples - other.samples, self.digits)
 
     def bracketed(self, sign: str = "") -> str:

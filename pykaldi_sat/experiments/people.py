@@ -39,7 +39,7 @@ def people_of(trials: Trials, utt2spk: Path | None) -> tuple[np.ndarray, np.ndar
     if len(wrong_trials(people)):
         nodes = np.unique(keys, return_inverse=True)[1]  # a key on both sides is one node
         models, tests = trials.model_ids[trials.is_target], size + trials.test_ids[trials.is_target]
-        people = connected(nodes[models], nodes[tests], nodes.max() + 1)[nodes]
+        people = connected(nodes[models], nodes[tests], int(nodes.max()) + 1)[nodes]
         note = (
             "The speakers are unknown, so keys that target trials join count as one speaker, and every other key as "
             "its own. There may be fewer speakers, and then the intervals are too narrow. Give --utt2spk to be sure."

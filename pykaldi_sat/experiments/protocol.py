@@ -197,7 +197,7 @@ def one_second_tests(session: Session) -> list[Clip]:
     return [session.clip(f"{key}-1s", middle - 0.5, middle + 0.5) for key, middle in spans]
 
 
-def write_recording(directory: Path, name: str, samples: "np.ndarray", rate: int) -> str:
+def write_recording(directory: Path, name: str, samples: np.ndarray, rate: int) -> str:
     """Stores a recording in the protocol directory, and gives its wav.scp entry."""
     import soundfile  # reading a protocol needs neither it nor NumPy
 

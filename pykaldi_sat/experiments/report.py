@@ -42,7 +42,7 @@ class Section:
     detections: Mapping[str, Detection] = field(default_factory=dict)  # by system, if they are to be plotted
 
     @classmethod
-    def mean(cls, name: str, parts: Sequence["Section"]) -> "Section":
+    def mean(cls, name: str, parts: Sequence[Section]) -> Section:
         """Of the systems that all parts have. Thresholds have no mean."""
         measures = [measure for measure in MEASURES if measure not in _THRESHOLDS]
         figures = {

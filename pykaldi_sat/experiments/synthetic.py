@@ -51,7 +51,7 @@ class Voice:
     formants: np.ndarray  # (phones, 5)
 
     @classmethod
-    def draw(cls, language: np.ndarray, sex: str, random: np.random.Generator) -> "Voice":
+    def draw(cls, language: np.ndarray, sex: str, random: np.random.Generator) -> Voice:
         pitch, scale = (200, 1.08) if sex == "f" else (115, 0.94)
         deviations = random.normal(0, 0.02) + random.normal(0, 0.02, 5) + random.normal(0, 0.04, language.shape)
         return cls(pitch * np.exp(random.normal(0, 0.08)), language * scale * np.exp(deviations))
@@ -85,7 +85,7 @@ def record(
     lengths = np.column_stack([np.full(len(phones), 2 * _PAUSE_SAMPLES), random.integers(960, 2240, shape)])
     edges = lengths.cumsum().reshape(lengths.shape) - _PAUSE_SAMPLES
     samples = random.normal(0, 0.0002, edges.max() + _FFT_SIZE)
-    for phone, start, end in zip(phones.ravel(), edges[:, :-1].ravel(), edges[:, 1:].ravel(), strict=True):
+    for phone, start, end in zip(phones.ravel().tolist(), edges[:, :-1].ravel(), edges[:, 1:].ravel(), strict=True):
         samples[start : start + _FFT_SIZE] += 0.04 * np.fft.irfft(voice.say(phone, end - start, random) * response)
     return samples.clip(-1, 1), phones, edges
 

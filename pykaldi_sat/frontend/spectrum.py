@@ -12,7 +12,7 @@ from pykaldi_sat.frontend.framing import Framing, floored_log
 class Spectrum(Framing):
     @staticmethod
     @cache
-    def of(framing: Framing) -> "Spectrum":
+    def of(framing: Framing) -> Spectrum:
         """With the frames of another front end. Those that frame alike get the same one, and can share its spectra."""
         names = {field.name for field in fields(Framing)} - {"allow_downsample", "allow_upsample", "dither"}
         return Spectrum(**{name: getattr(framing, name) for name in names})

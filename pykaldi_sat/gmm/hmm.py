@@ -17,7 +17,7 @@ class Frames:
     lengths: np.ndarray  # (U,) none is zero
 
     @classmethod
-    def of(cls, utterances: Sequence[np.ndarray]) -> "Frames":
+    def of(cls, utterances: Sequence[np.ndarray]) -> Frames:
         return cls(np.concatenate(utterances, dtype=np.float32), np.array([len(u) for u in utterances if len(u)], int))
 
     @property
@@ -39,7 +39,7 @@ class Hmm:
     transitions: np.ndarray  # (J, J) from, to
 
     @classmethod
-    def of(cls, gmm: DiagGmm) -> "Hmm":
+    def of(cls, gmm: DiagGmm) -> Hmm:
         return cls(gmm, np.ones(1), np.ones((1, 1)))
 
     @property
@@ -116,14 +116,14 @@ class HmmSet:
     log_transitions: np.ndarray  # (M, J, J)
 
     @classmethod
-    def of(cls, hmms: Sequence[Hmm]) -> "HmmSet":
+    def of(cls, hmms: Sequence[Hmm]) -> HmmSet:
         return cls(
             Densities.of([hmm.emissions for hmm in hmms]),
             _log(np.array([hmm.initial for hmm in hmms])),
             _log(np.array([hmm.transitions for hmm in hmms])),
         )
 
-    def __getitem__(self, chosen: np.ndarray) -> "HmmSet":
+    def __getitem__(self, chosen: np.ndarray) -> HmmSet:
         return HmmSet(self.densities.of_mixtures(chosen), self.log_initial[chosen], self.log_transitions[chosen])
 
     def log_likelihoods(self, frames: Frames) -> np.ndarray:

@@ -39,7 +39,7 @@ class DiagGmm:
         return log_weights - 0.5 * exponents.sum(axis=1)
 
     @cached_property
-    def densities(self) -> "Densities":
+    def densities(self) -> Densities:
         return Densities.of([self])
 
 
@@ -51,7 +51,7 @@ class Densities:
     coefficients: np.ndarray  # (C, M, 1 + 2D) for M mixtures of one size
 
     @classmethod
-    def of(cls, gmms: Sequence[DiagGmm]) -> "Densities":
+    def of(cls, gmms: Sequence[DiagGmm]) -> Densities:
         centre = np.mean([np.average(gmm.means, axis=0, weights=gmm.weights) for gmm in gmms], axis=0)
         is_centred = (centre**2 < np.mean([gmm.variances.mean(axis=0) for gmm in gmms], axis=0)).all()
         centre = (centre * ~is_centred).astype(np.float32)  # normalised features are spared the subtraction
@@ -61,7 +61,7 @@ class Densities:
         ]
         return cls(centre, np.stack(rows, axis=1).astype(np.float32))
 
-    def of_mixtures(self, chosen: np.ndarray) -> "Densities":
+    def of_mixtures(self, chosen: np.ndarray) -> Densities:
         return Densities(self.centre, self.coefficients.take(chosen, axis=1))
 
     @property
@@ -69,7 +69,7 @@ class Densities:
         """The coefficients of x and those of x^2, each (C, M, D)."""
         return np.split(self.coefficients[..., 1:], 2, axis=2)
 
-    def shifted(self, offsets: np.ndarray) -> "Densities":
+    def shifted(self, offsets: np.ndarray) -> Densities:
         """With `offsets` (M, D) added to the means of each mixture."""
         (linear, quadratic), offsets = self.terms, offsets.astype(np.float32)
         constant = self.coefficients[..., 0] + np.vecdot(quadratic * offsets - linear, offsets)

@@ -13,7 +13,7 @@ class Moments:
     second: np.ndarray  # (C, D) uncentred
 
     @classmethod
-    def of(cls, posteriors: Any, frames: np.ndarray) -> "Moments":
+    def of(cls, posteriors: Any, frames: np.ndarray) -> Moments:
         """`posteriors` (C, T) may be dense or sparse."""
         count, dimension = frames.shape
         centre = frames[:: max(1, count // 64)].mean(axis=0)  # any nearby point keeps float32 sums exact enough
@@ -22,10 +22,10 @@ class Moments:
         sums = (posteriors @ powers).astype(np.float64)
         return cls(sums[:, 0], sums[:, 1 : 1 + dimension], sums[:, 1 + dimension :]).shifted(centre.astype(np.float64))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(self.counts + other.counts, self.first + other.first, self.second + other.second)
 
-    def shifted(self, offset: np.ndarray) -> "Moments":
+    def shifted(self, offset: np.ndarray) -> Moments:
         """The moments that the frames would have with `offset` (D,) added to each."""
         first = self.first + self.counts[:, None] * offset
         return Moments(self.counts, first, self.second + (self.first + first) * offset)

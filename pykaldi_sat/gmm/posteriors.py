@@ -74,7 +74,7 @@ class GroupSums:
     first: np.ndarray  # (P, D)
 
     @classmethod
-    def of(cls, posteriors: sparse.csc_array, frames: np.ndarray, groups: np.ndarray, num_groups: int) -> "GroupSums":
+    def of(cls, posteriors: sparse.csc_array, frames: np.ndarray, groups: np.ndarray, num_groups: int) -> GroupSums:
         """`groups` (T,) never falls, so each pair is one run of the posteriors' entries."""
         posteriors = posteriors.tocsr()
         entry_groups = groups[posteriors.indices]

@@ -53,20 +53,20 @@ class Accumulator:
     log_likelihood: float
 
     @classmethod
-    def empty(cls, hmm: Hmm) -> "Accumulator":
+    def empty(cls, hmm: Hmm) -> Accumulator:
         gmm = hmm.emissions
         return cls(Moments(0 * gmm.weights, 0 * gmm.means, 0 * gmm.means), 0 * hmm.initial, 0 * hmm.transitions, 0.0)
 
     @classmethod
-    def of(cls, occupied: Occupancy, moments: Moments) -> "Accumulator":
+    def of(cls, occupied: Occupancy, moments: Moments) -> Accumulator:
         return cls(moments, occupied.initial, occupied.transitions, occupied.log_likelihood)
 
     @classmethod
-    def given(cls, posteriors: Any, frames: np.ndarray, log_likelihood: float = float("nan")) -> "Accumulator":
+    def given(cls, posteriors: Any, frames: np.ndarray, log_likelihood: float = float("nan")) -> Accumulator:
         """For a GMM, from posteriors (C, T) found by other means."""
         return cls(Moments.of(posteriors, frames), np.ones(1), np.ones((1, 1)), log_likelihood)
 
-    def __add__(self, other: "Accumulator") -> "Accumulator":
+    def __add__(self, other: Accumulator) -> Accumulator:
         return Accumulator(
             self.moments + other.moments,
             self.initial + other.initial,
@@ -75,7 +75,7 @@ class Accumulator:
         )
 
 
-def accumulate(hmm: Hmm, frames: Frames, prune: float = 0.0, shortlists: "Shortlists | None" = None) -> Accumulator:
+def accumulate(hmm: Hmm, frames: Frames, prune: float = 0.0, shortlists: Shortlists | None = None) -> Accumulator:
     """The E step. Pruning applies to GMMs only."""
     if prune and hmm.num_states == 1:
         from pykaldi_sat.gmm.posteriors import align  # SciPy is slow to import, and small models do without

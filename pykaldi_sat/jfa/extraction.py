@@ -27,7 +27,7 @@ class AlignedFrames:
     @classmethod
     def of(
         cls, utterances: Sequence[np.ndarray], posteriors_of: Callable[[np.ndarray], sparse.csc_array]
-    ) -> "AlignedFrames":
+    ) -> AlignedFrames:
         frames = np.concatenate(utterances, dtype=np.float32)
         return cls(frames, np.array([len(utterance) for utterance in utterances]), posteriors_of(frames))
 

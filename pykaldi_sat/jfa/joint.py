@@ -21,7 +21,7 @@ class JointJfa(Jfa):
     shrinkage: float = 1.0  # the factors' prior variance at inference: frames are not independent, and V overfits
 
     @classmethod
-    def of(cls, jfa: Jfa, shrinkage: float) -> "JointJfa":
+    def of(cls, jfa: Jfa, shrinkage: float) -> JointJfa:
         require(0 < shrinkage <= 1, "--shrinkage must be above 0 and at most 1")
         return cls(jfa.ubm, jfa.speaker, jfa.residual, jfa.session, jfa.within, shrinkage)
 

@@ -14,7 +14,7 @@ class SpeakerFactors:
     factors: np.ndarray  # (G, R) y
     offsets: np.ndarray  # (G, C, D) V y + d z
 
-    def averaged(self, sizes: np.ndarray) -> "SpeakerFactors":
+    def averaged(self, sizes: np.ndarray) -> SpeakerFactors:
         """The mean of each run of `sizes[i]` neighbours. A short session has small factors, so it counts less."""
         if len(sizes) == len(self.offsets):
             return self
@@ -33,16 +33,16 @@ class Jfa:
     within: Subspace  # U_W
 
     @classmethod
-    def map_adaptation(cls, ubm: DiagGmm, relevance: float) -> "Jfa":
+    def map_adaptation(cls, ubm: DiagGmm, relevance: float) -> Jfa:
         none = Subspace(np.zeros((*ubm.means.shape, 0), np.float32))
         return cls(ubm, none, np.full((ubm.num_gauss, 1), relevance**-0.5, np.float32), none, none)
 
     @property
-    def for_inference(self) -> "Jfa":
+    def for_inference(self) -> Jfa:
         """The subspaces as inference uses them."""
         return self
 
-    def stacked(self, other: "Jfa") -> "Jfa":
+    def stacked(self, other: Jfa) -> Jfa:
         """With the session subspaces of both (section 5)."""
         return replace(self, session=Subspace(np.concatenate([self.session.basis, other.session.basis], axis=2)))
 

@@ -14,7 +14,7 @@ class Stats:
     first: np.ndarray  # (G, C, D) centred on the UBM's means and divided by its deviations
 
     @classmethod
-    def whitened(cls, ubm: DiagGmm, stored: Iterable[np.ndarray], num_groups: int) -> "Stats":
+    def whitened(cls, ubm: DiagGmm, stored: Iterable[np.ndarray], num_groups: int) -> Stats:
         """From a matrix (C, 1 + D) for each group: the count, then the uncentred sums."""
         means, scales = ubm.means.astype(np.float32), (1 / ubm.deviations).astype(np.float32)
         counts = np.empty((num_groups, ubm.num_gauss), np.float32)
@@ -28,15 +28,15 @@ class Stats:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Stats":
+    def __getitem__(self, chosen: np.ndarray) -> Stats:
         return Stats(self.counts[chosen], self.first[chosen])
 
-    def less(self, offsets: np.ndarray) -> "Stats":
+    def less(self, offsets: np.ndarray) -> Stats:
         """Centred on means that are shifted by `offsets` (G, C, D)."""
         expected = self.counts[..., None] * offsets
         return Stats(self.counts, np.subtract(self.first, expected, out=expected))
 
-    def summed(self, sizes: np.ndarray) -> "Stats":
+    def summed(self, sizes: np.ndarray) -> Stats:
         """Adds up neighbouring groups, `sizes[i]` of them into group i."""
         if len(sizes) == len(self):
             return self

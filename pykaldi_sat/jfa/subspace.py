@@ -54,7 +54,7 @@ class Subspace:
     basis: np.ndarray  # (C, D, R) float32
 
     @classmethod
-    def random(cls, ubm: DiagGmm, rank: int, seed: int = 0) -> "Subspace":
+    def random(cls, ubm: DiagGmm, rank: int, seed: int = 0) -> Subspace:
         noise = np.random.default_rng(seed).standard_normal((*ubm.means.shape, rank), np.float32)
         return cls(np.multiply(noise, _FIRST_DEVIATION / max(rank, 1) ** 0.5, out=noise))
 
@@ -132,7 +132,7 @@ class SubspaceAccumulator(Sums):
     totals: np.ndarray  # (3,) groups, frames, and the log likelihood above the UBM's with factors integrated out
 
     @classmethod
-    def empty(cls, subspace: Subspace) -> "SubspaceAccumulator":
+    def empty(cls, subspace: Subspace) -> SubspaceAccumulator:
         num_gauss, _, rank = subspace.basis.shape
         triangles = np.zeros((num_gauss, rank * (rank + 1) // 2))
         return cls(triangles, np.zeros(subspace.basis.shape), np.zeros((rank, rank)), np.zeros(3))

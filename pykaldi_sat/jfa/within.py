@@ -20,7 +20,7 @@ class SegmentStats:
     sums: GroupSums
 
     @classmethod
-    def whitened(cls, ubm: DiagGmm, sums: GroupSums, offsets: np.ndarray, sessions: np.ndarray) -> "SegmentStats":
+    def whitened(cls, ubm: DiagGmm, sums: GroupSums, offsets: np.ndarray, sessions: np.ndarray) -> SegmentStats:
         """Centred on the means of their own session. `offsets` is (sessions, C, D), and `sessions` (segments,)."""
         gaussians, counts = sums.gaussians, sums.counts
         scales = (1 / ubm.deviations).astype(np.float32)
@@ -60,7 +60,7 @@ class WithinCompensator:
         self._projected_means = (ubm.means[:, None] @ self._projection)[:, 0].astype(np.float32)
         self._shifts = (within.basis * ubm.deviations[..., None]).mT.astype(np.float32, order="C")  # (C, R, D)
 
-    def posterior(self, sums: GroupSums, owners: np.ndarray, num_owners: int) -> "WithinPosterior":
+    def posterior(self, sums: GroupSums, owners: np.ndarray, num_owners: int) -> WithinPosterior:
         """`owners` (segments,) says which utterance or session each segment is of."""
         segments, counts = SegmentStats(sums), sums.counts
         projections = segments.project(self._projection) - segments.counts @ self._projected_means

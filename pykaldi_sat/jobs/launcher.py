@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pykaldi_sat.errors import EXPECTED, InputError, explain, require
 from pykaldi_sat.jobs.shards import Progress, Shard
@@ -25,9 +25,8 @@ from pykaldi_sat.kaldi.text import read_lines, to_text, write_lines
 
 log = logging.getLogger("pykaldi_sat")
 
-Result = TypeVar("Result")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 _UNSAFE_FOR_KALDI = re.compile(r"""JOB|[][\s"'`$&|;<>()*?{}\\]""")
 _LOG_LINE = re.compile(r"(ERROR|WARNING) \(.*?\) (.*)")
 
@@ -57,19 +56,19 @@ class Launcher:
     def __init__(self, jobs: Jobs, log_dir: Path) -> None:
         self.jobs, self.log_dir = jobs, log_dir.absolute()
 
-    def map(self, name: str, task: Callable[[Shard], Result]) -> Iterator[Result]:
+    def map[Result](self, name: str, task: Callable[[Shard], Result]) -> Iterator[Result]:
         """Each job's result, in the jobs' order."""
         return self.stream(name, partial(_yield_result, task))
 
     def run(self, name: str, task: Callable[[Shard], None]) -> None:
         list(self.map(name, task))
 
-    def once(self, name: str, task: Callable[[], Result]) -> Result:
+    def once[Result](self, name: str, task: Callable[[], Result]) -> Result:
         """Work that cannot be shared, as a single job."""
         (result,) = self.stream(name, partial(_yield_only_result, task), count=1)
         return result
 
-    def stream(self, name: str, task: Callable[[Shard], Iterable[Result]], count: int = 0) -> Iterator[Result]:
+    def stream[Result](self, name: str, task: Callable[[Shard], Iterable[Result]], count: int = 0) -> Iterator[Result]:
         """All that the jobs yield, job by job. Only one item is in memory at a time."""
         count, stem = count or self.jobs.nj, self.log_dir / name
         if count == 1 and not self.jobs.cmd:
@@ -113,11 +112,11 @@ def run_submitted(stem: Path, shard: Shard) -> None:
         _run_job(stem, pickle.load(stream), shard)
 
 
-def _yield_result(task: Callable[[Shard], Result], shard: Shard) -> Iterator[Result]:
+def _yield_result[Result](task: Callable[[Shard], Result], shard: Shard) -> Iterator[Result]:
     yield task(shard)
 
 
-def _yield_only_result(task: Callable[[], Result], _: Shard) -> Iterator[Result]:
+def _yield_only_result[Result](task: Callable[[], Result], _: Shard) -> Iterator[Result]:
     yield task()
 
 

@@ -4,12 +4,10 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TextIO, TypeVar
+from typing import Annotated, TextIO
 
 from pykaldi_sat.errors import require
 from pykaldi_sat.kaldi.text import read_map, write_map
-
-Item = TypeVar("Item")
 
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
@@ -29,7 +27,7 @@ class Shard:
     def __post_init__(self) -> None:
         require(1 <= self.job <= self.num_jobs, "--job must lie between 1 and --num-jobs")
 
-    def of(self, items: Sequence[Item]) -> Sequence[Item]:
+    def of[Item](self, items: Sequence[Item]) -> Sequence[Item]:
         """Every n-th item, which evens out the load. With more jobs than items, some have nothing to do."""
         return items[self.job - 1 :: self.num_jobs]
 
@@ -52,7 +50,7 @@ def merge_parts(table: Path, stem: Path, num_jobs: int, suffix: str = ".scp") ->
         part.unlink()
 
 
-def batched(
+def batched[Item](
     items: Iterable[Item], size: Callable[[Item], int], limit: int, most_items: int = sys.maxsize
 ) -> Iterator[list[Item]]:
     """Lists that end once their sizes add up to `limit`."""
@@ -67,7 +65,7 @@ def batched(
         yield batch
 
 
-def with_progress(items: Sequence[Item]) -> Iterator[Item]:
+def with_progress[Item](items: Sequence[Item]) -> Iterator[Item]:
     """The items, with a bar on the terminal if they take more than a second."""
     terminal = Progress.terminal if Progress.job else sys.stderr
     if terminal and terminal.isatty():

@@ -54,7 +54,7 @@ class Step(Launcher):
         self._keep_outputs, self._label, self._held = keep_outputs, label or directory, ExitStack()
         self._own_files, self.is_done = own_files, False
 
-    def __enter__(self) -> "Step":
+    def __enter__(self) -> Step:
         self._check_apart()
         for folder in [self._directory, *(path.parent for path in self._outputs)]:
             _check_writable(folder)

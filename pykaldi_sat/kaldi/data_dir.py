@@ -46,7 +46,7 @@ def read_segments(path: Path) -> dict[str, Segment]:
         try:
             recording, start, end, *channel = split_fields(value)
             segment = Segment(recording, float(start), float(end), *map(int, channel))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(
                 f"{path}: {utterance}: expected 'recording start end [channel]', found '{value}'"
             ) from None

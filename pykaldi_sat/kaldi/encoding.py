@@ -101,7 +101,7 @@ class Decoder:
     def numbers(self, words: list, dtype: type) -> np.ndarray:
         try:
             return np.array(words, dtype=dtype)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise self.error("holds text that is not a number, or rows of unequal length") from None
 
     def array(self) -> np.ndarray:

@@ -21,7 +21,7 @@ class Setting:
     where: str
 
     @classmethod
-    def parse(cls, word: str, where: str) -> "Setting":
+    def parse(cls, word: str, where: str) -> Setting:
         """As in Kaldi, `--name` alone means true, and `--name=` does not: that is what an unset variable gives."""
         name, equals, text = word.removeprefix("--").partition("=")
         return cls(name.strip().lower().replace("-", "_"), text if equals else "true", where)

@@ -23,7 +23,7 @@ class Rspecifier:
     permissive: bool
 
     @classmethod
-    def parse(cls, text: str) -> "Rspecifier":
+    def parse(cls, text: str) -> Rspecifier:
         head, _, name = text.partition(":")
         options = set(head.split(","))
         require(
@@ -42,7 +42,7 @@ class Wspecifier:
     permissive: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Wspecifier":
+    def parse(cls, text: str) -> Wspecifier:
         head, _, names = text.partition(":")
         options = head.split(",")
         kinds = [option for option in options if option not in _WRITE_OPTIONS]

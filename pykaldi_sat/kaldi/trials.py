@@ -37,7 +37,7 @@ class Trials:
     def __len__(self) -> int:
         return len(self.model_ids)
 
-    def name(self, trial: int) -> str:
+    def name(self, trial: int | np.integer) -> str:
         return f"{self.models[self.model_ids[trial]]} {self.tests[self.test_ids[trial]]}"
 
     @property
@@ -134,11 +134,11 @@ def _read(path: Path, wanted: Wanted) -> tuple[Trials, dict[str, np.ndarray]]:
                 lines[lines.index(filled[0])] = b""
         try:
             chunks.append(_columns(form, lines, numbers))
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             for number, line in enumerate(lines, first):  # the slow way, to name the line
                 try:
                     _columns(form, [line], numbers)
-                except (LookupError, ValueError):
+                except LookupError, ValueError:
                     raise InputError(f"{path}:{number}: expected '{form}', found '{to_text(line)[:80]}'") from None
     require(numbers["model"], f"{path} is empty; expected lines of 'model test {wanted}'")
     columns = {name: np.concatenate([chunk.pop(name) for chunk in chunks]) for name in list(chunks[0])}
@@ -154,7 +154,8 @@ def _columns(form: Form, lines: Sequence[bytes], numbers: dict[str, defaultdict[
         raise ValueError
     words: dict[str, Iterator[bytes]] = {name: map(itemgetter(n), rows) for n, name in enumerate(form.columns)}
     if "side" in words:  # NIST's second side of a call is another recording
-        words["test"] = map(lambda key, side: key + _SIDES[side.lower()], words["test"], words["side"])
+        words["test"] = map(lambda key, side: key + _SIDES[side.lower()], words["test"], words["side"], strict=True)
+    arrays: dict[str, np.ndarray]
     arrays = {side: np.fromiter(map(numbers[side].__getitem__, words[side]), np.int32, len(rows)) for side in numbers}
     if [keys.pop(b"") for keys in numbers.values() if b"" in keys]:  # an empty cell
         raise ValueError

@@ -50,10 +50,10 @@ class Trials:
     profiles: np.ndarray  # (N, 2, width) of the model and the test
 
     @classmethod
-    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+    def joined(cls, parts: Sequence[Trials]) -> Trials:
         return cls(*map(np.concatenate, zip(*(vars(own).values() for own in parts), strict=True)))
 
-    def __getitem__(self, chosen: np.ndarray) -> "Trials":
+    def __getitem__(self, chosen: np.ndarray) -> Trials:
         return Trials(self.scores[chosen], self.cosines[chosen], self.profiles[chosen])
 
 

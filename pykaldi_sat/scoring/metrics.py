@@ -75,7 +75,7 @@ class Detection:
     nontargets: np.ndarray  # scores, sorted
 
     @classmethod
-    def of(cls, scores: np.ndarray, is_target: np.ndarray) -> "Detection":
+    def of(cls, scores: np.ndarray, is_target: np.ndarray) -> Detection:
         return cls(np.sort(scores[is_target]), np.sort(scores[~is_target]))
 
     @cached_property

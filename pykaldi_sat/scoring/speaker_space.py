@@ -19,7 +19,7 @@ class SpeakerSpace:
     axes: np.ndarray  # (K, R) from a side's centred scores to its coordinates
 
     @classmethod
-    def of(cls, among_members: np.ndarray, rank: int) -> "SpeakerSpace":
+    def of(cls, among_members: np.ndarray, rank: int) -> SpeakerSpace:
         """With `rank` directions, or as many as the members can show."""
         kernel = (among_members + among_members.T).astype(float) / 2
         variances, vectors = np.linalg.eigh(kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean())

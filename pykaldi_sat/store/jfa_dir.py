@@ -62,13 +62,13 @@ class JfaDir:
     ubm_file: bytes  # as it was read, so that a copy has the same checksum
 
     @classmethod
-    def read(cls, path: Path, model: str = "final.jfa", kinds: tuple[str, ...] = (KIND, SPEAKERS_KIND)) -> "JfaDir":
+    def read(cls, path: Path, model: str = "final.jfa", kinds: tuple[str, ...] = (KIND, SPEAKERS_KIND)) -> JfaDir:
         ubm, info = read_ubm(path, None, *kinds)
         with decoding(path / model) as decoder:
             return cls(path, decode_jfa(decoder, ubm), info, (path / "final.dubm").read_bytes())
 
     @classmethod
-    def read_or_ubm(cls, path: Path, data: DataDir) -> "JfaDir":
+    def read_or_ubm(cls, path: Path, data: DataDir) -> JfaDir:
         """A directory with only a UBM gives the model in which nothing moves."""
         if (path / "final.jfa").exists():
             return cls.read(path)
@@ -88,7 +88,7 @@ class JfaDir:
         others = (jfa.speaker.basis, jfa.session.basis, jfa.residual) if self.is_within_centred else ()
         return checksum(jfa.within.basis, *others) if jfa.within.rank else None
 
-    def with_details(self, **details: object) -> "JfaDir":
+    def with_details(self, **details: object) -> JfaDir:
         return replace(self, info=replace(self.info, details=self.info.details | details))
 
     def write(self, directory: Path, kind: str, model: str = "final.jfa") -> None:

@@ -42,7 +42,7 @@ class Info:
         write_json(directory / "info.json", content)
 
     @classmethod
-    def read(cls, directory: Path, *kinds: str) -> "Info":
+    def read(cls, directory: Path, *kinds: str) -> Info:
         path = directory / "info.json"
         require(path.exists(), f"{directory} has no info.json; give a directory of {kinds[0]}, made by its step")
         content = read_json(path)
@@ -51,12 +51,12 @@ class Info:
             features = content["features"] | {"processing": Processing(**content["features"]["processing"])}
             spec = FeatureSpec(**features, source=directory)
             info = cls(content["kind"], spec, content["ubm_checksum"], content["details"])
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise InputError(f"{path} is damaged; run the step that wrote it again") from None
         require(info.kind in kinds, f"{directory} holds {info.kind}; give a directory of {kinds[0]}")
         return info
 
-    def check_same_ubm(self, other: "Info") -> None:
+    def check_same_ubm(self, other: Info) -> None:
         require(
             self.ubm_checksum == other.ubm_checksum,
             f"{self.features.source} was made with the UBM {self.ubm_checksum} but {other.features.source} with"

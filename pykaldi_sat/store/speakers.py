@@ -50,7 +50,7 @@ class Models:
     def __len__(self) -> int:
         return len(self.roster)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Models":
+    def __getitem__(self, chosen: np.ndarray) -> Models:
         """`chosen` holds rising row numbers."""
         return self if len(chosen) == len(self) else Models([self.roster[row] for row in chosen], self.table[chosen])
 
@@ -104,7 +104,7 @@ class SpeakersFolder:
                 writer.remove(name)
 
     @contextmanager
-    def writing(self, afresh: bool = False) -> Iterator["Writer"]:
+    def writing(self, afresh: bool = False) -> Iterator[Writer]:
         """The changes of the block take effect together, when it ends. `afresh` first forgets everyone."""
         with locked(self.path / ".lock"), self._transaction(writes=True, afresh=afresh) as database:
             yield Writer(database, self.path, self._precision)

@@ -38,7 +38,7 @@ class Cohort:
     @classmethod
     def gather(
         cls, settings: Normalisation, scorer: Scorer, name: str, data: DataDir, source: Source, launcher: Launcher
-    ) -> "Cohort":
+    ) -> Cohort:
         """Each session of `data` that has speech becomes a member. `source` has its statistics under `name`."""
         units = list(data.units("session").values())
         batches = list(launcher.stream("cohort", partial(_members, scorer, name, source, units)))
@@ -139,7 +139,7 @@ class Cohort:
             np.savez(stream, **arrays)  # type: ignore[arg-type]
 
     @classmethod
-    def load(cls, path: Path, settings: Normalisation) -> "Cohort":
+    def load(cls, path: Path, settings: Normalisation) -> Cohort:
         with np.load(path) as stored:
             arrays = dict(stored)
         for name in [name for name in arrays if f"{name}_scales" in arrays]:

@@ -46,7 +46,7 @@ class CompactTraining:
     training: Adaptation = Adaptation()
 
     @classmethod
-    def of(cls, model_dir: Path) -> "CompactTraining":
+    def of(cls, model_dir: Path) -> CompactTraining:
         """As the models in that directory were trained."""
         info = Info.read(model_dir, KIND)
         shape, floors, training = (info.details[name] for name in ("shape", "floors", "training"))

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 from pykaldi_sat.corpus.analysis import DETECTORS, FRONT_ENDS, Analysis, read_options
 from pykaldi_sat.errors import InputError, require
-from pykaldi_sat.groups import Group, flattened, updated, values_of
+from pykaldi_sat.groups import flattened, updated, values_of
 from pykaldi_sat.kaldi.assignments import read_assignments
 from pykaldi_sat.kaldi.data_dir import VECTOR_TABLES
 from pykaldi_sat.kaldi.options import Setting, parse_value
@@ -215,7 +215,7 @@ def _forms(key: str, system: str) -> list[str]:
     return [key, f"{system}.{name}", name]
 
 
-def _applied(defaults: Group, settings: Settings) -> Group:
+def _applied[Group](defaults: Group, settings: Settings) -> Group:
     fields = flattened(defaults)
     values = {n: parse_value(s.text, fields[n].annotation, f"{s.where}: {n}") for n, s in settings.items()}
     return updated(defaults, values)

@@ -63,7 +63,7 @@ def hear_audio(
         for session, keys in unit.sessions.items():
             samples = joined_audio(map(reader.read, keys), rate, max(_SECONDS))
             rng, signals = sources.generator("fold", session), []
-            for (name, seconds), place in zip(plan, rng.permutation(len(plan)), strict=True):
+            for (name, seconds), place in zip(plan, rng.permutation(len(plan)).tolist(), strict=True):
                 own = samples[spread(len(samples), round(seconds * rate), place, len(plan))]
                 signals.append((channels[name].apply(own, rng) if name else own, rate, session))
             for (name, seconds), recording in zip(plan, system.hear_audio(signals), strict=True):
@@ -73,7 +73,7 @@ def hear_audio(
 
 def _pairing(data: DataDir, units: Sequence[Unit], rng: np.random.Generator) -> dict[str, str]:
     """Names each speaker's pair, which is of one sex where that is possible."""
-    shuffled = [units[place].speaker for place in rng.permutation(len(units))]
+    shuffled = [units[place].speaker for place in rng.permutation(len(units)).tolist()]
     order = sorted(shuffled, key=lambda name: data.sexes.get(name, ""))
     return {name: order[place - place % 2] for place, name in enumerate(order)}
 
@@ -90,7 +90,7 @@ def hear_tables(system: System, data: DataDir, units: Sequence[Unit], shard: Sha
             own = [next(speeches)[1] for _ in keys]
             lengths = np.array([len(next(iter(parts.values())).voiced) for parts in own])
             for number, seconds in enumerate(_SECONDS):
-                stretch = spread(lengths.sum(), round(seconds * second), number, len(_SECONDS))
+                stretch = spread(int(lengths.sum()), round(seconds * second), number, len(_SECONDS))
                 edges = (np.array([[stretch.start], [stretch.stop]]) - lengths.cumsum() + lengths).clip(0, lengths)
                 pieces = [("", _part(parts, *ends)) for parts, ends in zip(own, edges.T, strict=True) if np.ptp(ends)]
                 sides += _sides(unit, session, AS_RECORDED, seconds, list(system.hear(pieces)))

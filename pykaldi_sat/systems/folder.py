@@ -77,7 +77,7 @@ def load_system(folder: Path) -> StoredSystem:
         analyses = {name: Analysis.from_json(entry) for name, entry in entries.items()}
         profiler = manifest["calibration"] and Profiler(**manifest["calibration"]["profiler"])
         calibration = Calibration(**np.load(folder / _CALIBRATION)) if profiler else None
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise InputError(f"{folder / MANIFEST} is damaged or of a later release; copy it again, or upgrade") from None
     components = {name: _component(folder / name, own) for name, own in settings.items()}
     return StoredSystem(folder, manifest, settings, System(components, analyses, profiler, calibration))

@@ -187,7 +187,7 @@ class JfaScorer(Scorer):
     def _whitened(self, sides: Sequence[Sessions]) -> tuple[Stats, np.ndarray]:
         sizes = np.array([len(sessions) for sessions in sides])
         sums = (reduce(np.add, session) for sessions in sides for session in sessions)
-        return Stats.whitened(self.model.jfa.ubm, sums, sizes.sum()), sizes
+        return Stats.whitened(self.model.jfa.ubm, sums, int(sizes.sum())), sizes
 
 
 def _without_path(boundaries: str) -> str:

@@ -40,7 +40,7 @@ class Profiler:
         profiles = np.zeros((len(sides), WIDTH), np.float32)
         for profile, side in zip(profiles, sides, strict=True):
             frames = np.array([own.frames for session in side for own in session])
-            profile[:2] = np.log([frames.sum(), len(side)]) * self.durations
+            profile[:2] = np.log([int(frames.sum()), len(side)]) * self.durations
             profile[2:] = frames @ [own.arrays[PROFILE] for session in side for own in session] / frames.sum()
         return profiles
 

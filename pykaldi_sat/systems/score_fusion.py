@@ -43,7 +43,7 @@ class Scored:
     frames: np.ndarray | None  # (N, 2) voiced, of the model and the test
 
     @classmethod
-    def read(cls, trials_path: Path, files: list[Path]) -> "Scored":
+    def read(cls, trials_path: Path, files: list[Path]) -> Scored:
         """Durations come from the first score file that has our tables of them beside it."""
         trials = read_trials(trials_path)
         scores = np.column_stack([read_scores(path, trials) for path in files])

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
 
 from pykaldi_sat.jobs.shards import batched
 from pykaldi_sat.kaldi.data_dir import Unit
 from pykaldi_sat.store.speakers import Recording, Side
 from pykaldi_sat.systems.family import Sessions
-
-Key = TypeVar("Key")
 
 Source = Callable[[Sequence[Unit]], Iterator[Side]]  # the side of each unit of one data directory
 
@@ -48,7 +45,7 @@ def joined(known: Side, added: Side) -> Side:
     return sessions
 
 
-def side_batches(sides: Iterable[tuple[Key, Side]]) -> Iterator[list[tuple[Key, Side]]]:
+def side_batches[Key](sides: Iterable[tuple[Key, Side]]) -> Iterator[list[tuple[Key, Side]]]:
     """Batches that are large enough for fast products, and small in memory."""
 
     def size(item: tuple[Key, Side]) -> int:

@@ -74,24 +74,24 @@ class Extractor:
         return aligner(self.model.jfa.ubm, self.options.prune, scale, self.options.shortlist)
 
     @cached_property
-    def _compensator(self) -> "WithinCompensator":
+    def _compensator(self) -> WithinCompensator:
         from pykaldi_sat.jfa.within import WithinCompensator
 
         return WithinCompensator(self.model.jfa, self.model.is_within_centred)
 
-    def prepared(self) -> "Extractor":
+    def prepared(self) -> Extractor:
         """Builds now what every job would otherwise build for itself."""
         _ = self.options.posteriors or self._aligner
         return self
 
-    def align(self, batch: Sequence[Utterance], external: "ExternalPosteriors | None" = None) -> "AlignedFrames":
+    def align(self, batch: Sequence[Utterance], external: ExternalPosteriors | None = None) -> AlignedFrames:
         from pykaldi_sat.jfa.extraction import AlignedFrames
 
         posteriors_of = (lambda _: external.of(batch)) if external else self._aligner
         return AlignedFrames.of([utterance.frames for utterance in batch], posteriors_of)
 
     def statistics(
-        self, utterances: Iterable[Utterance], external: "ExternalPosteriors | None" = None
+        self, utterances: Iterable[Utterance], external: ExternalPosteriors | None = None
     ) -> Iterator[np.ndarray]:
         for batch in batched(utterances, lambda u: len(u.frames), _BATCH_FRAMES, _BATCH_UTTERANCES):
             aligned = self.align(batch, external)
@@ -102,7 +102,7 @@ class Extractor:
 
     def open(
         self, data: DataDir, keys: Sequence[str], segmented: bool
-    ) -> tuple[FrameReader, "ExternalPosteriors | None"]:
+    ) -> tuple[FrameReader, ExternalPosteriors | None]:
         """What reads the utterances `keys` of a data directory, and any posteriors that come with them."""
         from pykaldi_sat.corpus.external_posteriors import ExternalPosteriors
 

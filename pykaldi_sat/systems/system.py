@@ -124,7 +124,7 @@ class System:
             for name, part in self.components.items():
                 table[name]["row"][places] = batch[name]
                 if part.cohort:
-                    speakers = [roster[place] for place in places]
+                    speakers = [roster[place] for place in places.tolist()]
                     table[name]["standing"][places] = part.cohort.standings(part.scorer, batch[name], speakers)
         return Models(list(roster), table)
 

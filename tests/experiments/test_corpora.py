@@ -177,9 +177,8 @@ def server(librispeech, monkeypatch):
         server.shutdown()
 
 
-def test_a_download_is_checked_resumed_and_appears_whole(server, monkeypatch):
+def test_a_download_is_checked_resumed_and_appears_whole(server):
     url, checksum = server
-    monkeypatch.delattr("tarfile.TarFile.extractall")  # Python 3.11.2 has no safe form of it
     corpus = Path("corpus")
     assert f"has the MD5 {checksum}, not 42e2" in refusal("download-librispeech", f"--url={url}", corpus)
     with pytest.raises(InputError, match=r"test-clean\.tar\.gz cannot be fetched .*404"):

@@ -39,7 +39,7 @@ def fluctuating(rng: np.random.Generator, rate: int) -> np.ndarray:
 def hum(rng: np.random.Generator, rate: int) -> np.ndarray:
     """Harmonics of the mains or of a motor, over some steady noise."""
     pitch = rng.choice([50, 60, 100, 120, log_uniform(rng, 70, 900)])
-    orders = np.arange(1, min(rng.integers(3, 40), rate / 2 / pitch))
+    orders = np.arange(1, min(int(rng.integers(3, 40)), rate / 2 / pitch))
     spectrum = np.zeros(LOOP // 2 + 1, np.complex64)
     strengths = rng.standard_normal(2 * len(orders)).view(complex) / orders ** rng.uniform(0, 1.5)
     spectrum[(orders * pitch * LOOP / rate).astype(int)] = strengths
