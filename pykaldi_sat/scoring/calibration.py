@@ -56,9 +56,9 @@ def train_fusion(scores: np.ndarray, is_target: np.ndarray, frames: np.ndarray |
     return Fusion(left @ weights.reshape(len(left), -1) @ right.T, frame_range)
 
 
-def standardiser(columns: np.ndarray) -> np.ndarray:
+def standardiser(columns: np.ndarray, least_deviation: float = 0.0) -> np.ndarray:
     """The matrix that gives each column but the first, which is all ones, a mean of 0 and a deviation of 1."""
-    deviations = columns.std(axis=0)
+    deviations = np.r_[0, columns[:, 1:].std(axis=0).clip(min=least_deviation)]
     matrix = np.diag(1 / np.where(deviations > 1e-9 * abs(columns).max(axis=0), deviations, 1))
     matrix[0, 1:] = -columns.mean(axis=0)[1:] * matrix.diagonal()[1:]
     return matrix

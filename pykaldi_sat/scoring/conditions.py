@@ -1,12 +1,15 @@
 """Calibration whose weights follow the conditions of a trial (after Ferrer, McLaren and Brümmer, arXiv:2102.01760).
 
-    fused = [1, scores] F [1, amounts of speech, the worse side's impairments]'
-    log likelihood ratio = trust(model) trust(test) ([1, fused] S [1, both]' + [scores, cosines] C [both]')
+An impostor comes through a channel of their own, or shares the model's, which raises their score by an amount that no
+side shows. Each kind has its own log likelihood ratio against targets:
 
-F learns from sides that share no channel. A shared channel raises impostors and targets alike, by an amount that no
-side shows, so S lowers and flattens the score where `both` sides have an impairment. There C turns to the cosines in
-each cohort's speaker space, which such a channel raises far less. Trust is one while a side's measures lie in the
-range that training saw, and falls towards zero outside it.
+    apart   = [1, scores] F [1, amounts of speech, the worse side's impairments]'
+    sharing = [1, apart, scores, cosines] S [1, what both sides have]'
+    log likelihood ratio = -log((1 - p) exp(-apart) + p exp(-sharing)) trust(model) trust(test)
+
+The share p of impostors share a channel. So a score is high only if both ratios are. The second leans on the cosines
+in each cohort's speaker space, which a channel raises little. Trust is one while a side's measures lie in the range
+that training saw, and falls towards zero outside it. Each ratio also shrinks if both sides are longer than it saw.
 
 Small data give few shared channels. With n of them, the rule of three cannot exclude that 3 in n make impostors look
 like targets. Allowing for that keeps the odds below about n / 3 where both sides are impaired, until n nears 300.
@@ -19,26 +22,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_OF_EITHER = "more speech", "sessions", "noise", "hiss", "reverberation", "narrow band"
 FUSION_TERMS = (
     "less speech",
     "less speech beyond 11 s",
-    "more speech",
-    "sessions",
-    "noise",
-    "hiss",
-    "reverberation",
-    "narrow band",
+    "less speech below 4 s",
+    *_OF_EITHER,
+    *(f"less speech below 4 s, {own}" for own in _OF_EITHER),
 )
-CORRECTION_TERMS = ("both degraded", "both noisy and reverberant", "both narrow")
+_SHARED_FAULTS = ("both degraded", "both noisy and reverberant", "both narrow")
 SHARING_TERMS = (
-    *CORRECTION_TERMS,
+    *_SHARED_FAULTS,
     "one narrow",
     *(f"{length}{also}" for length in ("both long", FUSION_TERMS[1]) for also in ("", ", both degraded")),
 )
 _FRAMES, _SESSIONS, _NOISE, _HISS, _REVERBERATION, _NARROW, MEASURES = range(7)  # places in a profile
 _WARINESS = 2.5  # a mild impairment raises impostors who share it, so it soon counts in full
 _SHORT, _LONG = 4.5, 6.5  # log frames: a shared channel takes seconds to show in a score
+_VERY_SHORT = 6  # log frames, below which a side's faults are measured roughly
 _VERY_LONG = 7  # log frames, from which on scores grow faster than their worth
+_HALF_GROWN = np.log(2000)  # log frames with which a score has half the size that endless speech would give it
 _KNEE, _SLOPE_BEYOND = 11, 0.15
 _TRUST_WIDTH = 0.15  # trust is halved at this share of a measure's range outside it
 
@@ -56,12 +59,18 @@ class Trials:
     def __getitem__(self, chosen: np.ndarray) -> Trials:
         return Trials(self.scores[chosen], self.cosines[chosen], self.profiles[chosen])
 
+    @property
+    def less_speech(self) -> np.ndarray:
+        """(N,) the log frames of the shorter side."""
+        return self.profiles[..., _FRAMES].min(axis=1)
+
 
 @dataclass(frozen=True)
 class Calibration:
     fusion: np.ndarray  # (1 + systems, 1 + terms) F
-    sharing: np.ndarray  # (2, 1 + terms) S
-    correction: np.ndarray  # (2 systems, terms) C
+    sharing: np.ndarray  # (2 + 2 systems, 1 + terms) S
+    sharing_share: np.ndarray  # () p
+    longest: np.ndarray  # (2,) the most `less_speech` that F has learned from, and that S has
     needs_wide_band: np.ndarray  # (systems,) true for those that do not count if a side is narrow
     seen: np.ndarray  # (2, width) the range of profiles in training
     doubt: np.ndarray  # () the chance that a shared channel makes impostors look like targets
@@ -70,16 +79,21 @@ class Calibration:
         """(N,) log likelihood ratios"""
         profiles = trials.profiles.copy()
         profiles[..., :_NOISE] = profiles[..., :_NOISE].clip(*self.seen[:, :_NOISE])  # no weight is extrapolated
-        (scores, cosines), both = counted(trials, self.needs_wide_band), sharing_terms(profiles)
-        fused = fused_scores(scores, self.fusion, fusion_terms(profiles))
-        corrections = np.vecdot(np.hstack([scores, cosines]) @ self.correction, both[:, : len(CORRECTION_TERMS)])
-        ratios = (_weighed(fused, self.sharing, both) + corrections) * self._trust(trials.profiles)
-        doubts = both[:, : len(CORRECTION_TERMS)].max(axis=1) * self.doubt
-        with np.errstate(divide="ignore"):
-            return ratios - np.logaddexp(np.log1p(-doubts), ratios + np.log(doubts))
+        scores, cosines = counted(trials, self.needs_wide_band)
+        less = np.clip(trials.less_speech, self.seen[0, _FRAMES], self.longest[:, None])
+        apart, both = (
+            fused_scores(scores, self.fusion, fusion_terms(profiles, less[0])),
+            sharing_terms(profiles, less[1]),
+        )
+        sharing = _weighed(np.column_stack([apart, scores, cosines]), self.sharing, both)
+        shrinkages = np.minimum(_grown(less) / _grown(trials.less_speech), 1) ** 2
+        ratios = _mixed(apart * shrinkages[0], sharing * shrinkages[1], self.sharing_share) * self._trust(
+            trials.profiles
+        )
+        return _mixed(ratios, 0, both[:, : len(_SHARED_FAULTS)].max(axis=1) * self.doubt)
 
     def _trust(self, profiles: np.ndarray) -> np.ndarray:
-        """(N,) of both sides. More speech than training saw does no harm, but less does."""
+        """(N,) of both sides. One side may have more speech than training saw."""
         least, most = self.seen
         outside = (profiles - profiles.clip(least, most)) / np.where(most > least, most - least, np.inf)
         squares = np.minimum(outside[..., _FRAMES], 0) ** 2 + np.square(outside[..., MEASURES:]).sum(axis=2)
@@ -92,31 +106,42 @@ def counted(trials: Trials, needs_wide_band: np.ndarray) -> tuple[np.ndarray, np
     return trials.scores * counts, trials.cosines * counts
 
 
-def fusion_terms(profiles: np.ndarray) -> np.ndarray:
+def fusion_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:
     """(N, terms) as FUSION_TERMS names them."""
-    less_speech = profiles[..., _FRAMES].min(axis=1)
-    return np.column_stack([less_speech, _surplus(profiles), profiles[..., :MEASURES].max(axis=1)])
+    lack, of_either = np.maximum(_VERY_SHORT - less_speech, 0), profiles[..., :MEASURES].max(axis=1)
+    of_either[:, _FRAMES] -= _VERY_LONG  # near its middle, or its product would be all but the `lack` again
+    return np.column_stack([less_speech, _surplus(less_speech), lack, of_either, lack[:, None] * of_either])
 
 
-def _surplus(profiles: np.ndarray) -> np.ndarray:
-    """(N,) the log frames by which both sides are more than very long."""
-    return np.maximum(profiles[..., _FRAMES].min(axis=1) - _VERY_LONG, 0)
-
-
-def sharing_terms(profiles: np.ndarray) -> np.ndarray:
+def sharing_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:
     """(N, terms) as SHARING_TERMS names them."""
     noise, hiss, reverberation, narrow = np.moveaxis(profiles[..., _NOISE:MEASURES], 2, 0)
     degraded = np.minimum(_WARINESS * np.max([noise, hiss * (1 - narrow), reverberation], axis=0), 1)
-    length = np.clip((profiles[..., _FRAMES] - _SHORT) / (_LONG - _SHORT), 0, 1)
-    *both, both_long = (own.min(axis=1) for own in (degraded, noise * reverberation, narrow, length))
-    lengths = [own * factor for own in (both_long, _surplus(profiles)) for factor in (1, both[0])]
+    both = [own.min(axis=1) for own in (degraded, noise * reverberation, narrow)]
+    both_long = np.clip((less_speech - _SHORT) / (_LONG - _SHORT), 0, 1)
+    lengths = [own * factor for own in (both_long, _surplus(less_speech)) for factor in (1, both[0])]
     return np.column_stack([*both, narrow.max(axis=1), *lengths])
 
 
 def fused_scores(scores: np.ndarray, fusion: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """(N, 1). The highest scores grow slowly: beyond them, sounds that the sides share are likelier than more voice."""
-    fused = _weighed(scores, fusion, terms)[:, None]
+    """(N,). The highest scores grow slowly: beyond them, sounds that the sides share are likelier than more voice."""
+    fused = _weighed(scores, fusion, terms)
     return fused - (1 - _SLOPE_BEYOND) * np.logaddexp(0, fused - _KNEE)
+
+
+def _surplus(log_frames: np.ndarray) -> np.ndarray:
+    return np.maximum(log_frames - _VERY_LONG, 0)
+
+
+def _grown(log_frames: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Scores swell with the speech, impostors' too, and weights do not undo that beyond what they saw."""
+    return 1 / (1 + np.exp(_HALF_GROWN - log_frames))
+
+
+def _mixed(first: np.ndarray, second: np.ndarray | float, share: np.ndarray) -> np.ndarray:
+    """The log likelihood ratio against two kinds of impostor, from that against each. The `share` are of the second."""
+    with np.errstate(divide="ignore"):
+        return -np.logaddexp(np.log1p(-share) - first, np.log(share) - second)
 
 
 def _weighed(scores: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:

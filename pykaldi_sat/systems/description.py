@@ -8,7 +8,7 @@ import numpy as np
 
 from pykaldi_sat.groups import flattened
 from pykaldi_sat.kaldi.options import format_value
-from pykaldi_sat.scoring.conditions import CORRECTION_TERMS, FUSION_TERMS, SHARING_TERMS, Calibration
+from pykaldi_sat.scoring.conditions import FUSION_TERMS, SHARING_TERMS, Calibration
 from pykaldi_sat.store.speakers import SpeakersFolder
 from pykaldi_sat.store.system_folder import system_checksum
 from pykaldi_sat.systems.definitions import Catalogue, default_settings
@@ -61,11 +61,12 @@ def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]
 def _describe_calibration(calibration: Calibration, components: list[str]) -> Iterator[str]:
     yield "calibrated: its scores are log likelihood ratios. Below, speech is in log frames and faults are 0 to 1"
     yield "  fusion weights:"
-    yield from _weights(calibration.fusion, ["offset", *components], ["", *FUSION_TERMS])
-    yield "  then, for channels that the sides may share:"
-    yield from _weights(calibration.sharing, ["offset", "fused score"], ["", *SHARING_TERMS])
-    cosines = [f"{own}'s speaker space" for own in components]
-    yield from _weights(calibration.correction, [*components, *cosines], CORRECTION_TERMS)
+    yield from _weights(calibration.fusion, ["offset", *components], FUSION_TERMS)
+    if calibration.sharing_share:
+        yield f"  weights against the {calibration.sharing_share:.0%} of impostors who share a channel:"
+        cosines = [f"{own}'s speaker space" for own in components]
+        yield from _weights(calibration.sharing, ["offset", "fused score", *components, *cosines], SHARING_TERMS)
+    yield f"  scores shrink if both sides have more than {np.exp(calibration.longest.min()):.0f} frames of speech"
     if calibration.doubt:
         yield f"  with so few shared channels heard, two faulty sides get odds below {1 / calibration.doubt:.0f} to 1"
     if wide := [name for name, needs in zip(components, calibration.needs_wide_band, strict=True) if needs]:
@@ -73,7 +74,7 @@ def _describe_calibration(calibration: Calibration, components: list[str]) -> It
 
 
 def _weights(weights: np.ndarray, names: Sequence[str], terms: Sequence[str]) -> Iterator[str]:
-    for term, own in zip(terms, weights.T.round(2), strict=True):
+    for term, own in zip(["", *terms], weights.T.round(2), strict=True):
         yield f"    {f'times {term}' if term else 'always'}: {_listed(dict(zip(names, own, strict=True)))}"
 
 

@@ -28,9 +28,9 @@ _ROUNDS = (  # in turn: the parts of the channels, or None for a random choice, 
     (("telephone",), (10, 1)),
     (("noise",), (8, 1)),
     (None, (20, 3)),
-    (("room",), (8, 1)),
+    (("room",), (24, 8, 1)),
     (("microphone",), (10, 1, 1)),
-    (None, (4, 2)),
+    (None, (40, 4, 2)),
 )
 _MOST_UTTERANCES = 10  # of a session, where they cannot be cut
 _POOLED_SECONDS = (

@@ -29,9 +29,10 @@ NUM_FOLDS = 2
 FEWEST_SPEAKERS = 4 * NUM_FOLDS
 _MOST_PEOPLE, _MOST_SESSIONS = 50, 4  # in a fold, and of one person: trials grow with the square
 _LONG_SECONDS, _LONG_SHARE = 20, 0.1  # two sides this long seldom meet by chance, so they get a share of each kind
-_MOST_TRIALS = 6000, 1500  # of each kind and class in a fold: with a shorter side, and with two long ones
+_POOLED_SHARE = 0.2  # of the models have several sessions. By chance they would meet few targets, and score too low
+_MOST_TRIALS = 6000, 1500  # of each cell in a fold: the usual one of a kind, and those with long sides or pooled models
 _KINDS = {"as recorded": 0.38, "one side simulated": 0.35, "two channels": 0.05, "one channel": 0.22}  # their weights
-_CELLS = len(_KINDS), 2, 2  # a trial's kind, whether both sides are long, and whether it is a target
+_CELLS = len(_KINDS), 2, 2, 2  # a trial's kind, and whether both sides are long, the model pooled, and it a target
 _MARGIN_WITHOUT_CHANNELS = 0.1  # a calibration that heard no other channels trusts only sides that are typical
 
 
@@ -104,21 +105,24 @@ def _chosen_trials(data: DataDir, models: Sequence[FoldSide], tests: Sequence[Fo
     is_simulated = (np.array([own.channels != {AS_RECORDED} for own in role], np.int8) for role in (models, tests))
     kinds = np.where(meet(lambda own: own.channels - {AS_RECORDED}), len(_KINDS) - 1, np.add.outer(*is_simulated))
     is_long = meet(lambda own: ["long"] * (own.seconds >= _LONG_SECONDS))
-    cells, rng = np.where(is_trial, 4 * kinds + np.int8(2) * is_long + is_target, -1), np.random.default_rng(0)
+    is_pooled = np.array([[len(own.sessions) > 1] for own in models])
+    cells = np.where(is_trial, 8 * kinds + np.int8(4) * is_long + np.int8(2) * is_pooled + is_target, -1)
+    rng = np.random.default_rng(0)
     chosen = [
-        rng.permutation(np.flatnonzero(cells == cell))[: _MOST_TRIALS[long]].copy()
-        for cell, (_, long, _) in enumerate(np.ndindex(_CELLS))
+        rng.permutation(np.flatnonzero(cells == cell))[: _MOST_TRIALS[long or pooled]].copy()
+        for cell, (_, long, pooled, _) in enumerate(np.ndindex(_CELLS))
     ]
     rows, columns = np.divmod(np.concatenate(chosen), len(tests))
     return rows, columns, cells[rows, columns]
 
 
 def calibrate(analyses: Mapping[str, Analysis], folds: Sequence[FoldTrials], prior: float) -> Calibration:
-    """Each kind of trial weighs the same among targets as among nontargets, so that its kind is no evidence."""
+    """Each cell weighs the same among targets as among nontargets, so that the sort of a trial is no evidence."""
     trials, cells = Trials.joined([own.trials for own in folds]), np.concatenate([own.cells for own in folds])
     log.info("calibrating on %d trials", len(cells))
-    kinds, is_long, is_target = np.unravel_index(cells, _CELLS)
+    kinds, is_long, is_pooled, is_target = np.unravel_index(cells, _CELLS)
     shares = np.array([*_KINDS.values()])[kinds] * np.where(is_long, _LONG_SHARE, 1 - _LONG_SHARE)
+    shares *= np.where(is_pooled, _POOLED_SHARE, 1 - _POOLED_SHARE)
     return train_calibration(
         trials,
         is_target == 1,
