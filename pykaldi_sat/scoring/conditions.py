@@ -1,15 +1,15 @@
 """Calibration whose weights follow the conditions of a trial (after Ferrer, McLaren and Brümmer, arXiv:2102.01760).
 
-An impostor comes through a channel of their own, or shares the model's, which raises their score by an amount that no
-side shows. Each kind has its own log likelihood ratio against targets:
+The two sides come through channels of their own, or they share one. That raises the scores of impostors and targets
+alike, by an amount that no side shows. So a trial is of four kinds, with these log odds against an impostor apart:
 
-    apart   = [1, scores] F [1, amounts of speech, the worse side's impairments]'
-    sharing = [1, apart, scores, cosines] S [1, what both sides have]'
-    log likelihood ratio = -log((1 - p) exp(-apart) + p exp(-sharing)) trust(model) trust(test)
+    a target apart          F = [1, evidence] W_F [1, amounts of speech, the worse side's impairments]'
+    an impostor who shares  I = [1, F, evidence] W_I [1, what both sides have]'
+    a target who shares     T = the same with W_T
+    log likelihood ratio      = trust log((exp F + exp T) / (1 + exp I))
 
-The share p of impostors share a channel. So a score is high only if both ratios are. The second leans on the cosines
-in each cohort's speaker space, which a channel raises little. Trust is one while a side's measures lie in the range
-that training saw, and falls towards zero outside it. Each ratio also shrinks if both sides are longer than it saw.
+The evidence is each system's score, and its cosine in the cohort's speaker space, which a channel raises far less.
+Trust is one while the sides lie in the range that training saw, and falls towards zero outside it.
 
 Small data give few shared channels. With n of them, the rule of three cannot exclude that 3 in n make impostors look
 like targets. Allowing for that keeps the odds below about n / 3 where both sides are impaired, until n nears 300.
@@ -67,10 +67,9 @@ class Trials:
 
 @dataclass(frozen=True)
 class Calibration:
-    fusion: np.ndarray  # (1 + systems, 1 + terms) F
-    sharing: np.ndarray  # (2 + 2 systems, 1 + terms) S
-    sharing_share: np.ndarray  # () p
-    longest: np.ndarray  # (2,) the most `less_speech` that F has learned from, and that S has
+    fusion: np.ndarray  # (1 + 2 systems, 1 + terms) W_F
+    sharing: np.ndarray  # (2, 2 + 2 systems, 1 + terms) W_I and W_T; offsets of -inf if no channel was shared
+    longest: np.ndarray  # (2,) the most `less_speech` that each of these two has learned from
     needs_wide_band: np.ndarray  # (systems,) true for those that do not count if a side is narrow
     seen: np.ndarray  # (2, width) the range of profiles in training
     doubt: np.ndarray  # () the chance that a shared channel makes impostors look like targets
@@ -79,31 +78,28 @@ class Calibration:
         """(N,) log likelihood ratios"""
         profiles = trials.profiles.copy()
         profiles[..., :_NOISE] = profiles[..., :_NOISE].clip(*self.seen[:, :_NOISE])  # no weight is extrapolated
-        scores, cosines = counted(trials, self.needs_wide_band)
         less = np.clip(trials.less_speech, self.seen[0, _FRAMES], self.longest[:, None])
-        apart, both = (
-            fused_scores(scores, self.fusion, fusion_terms(profiles, less[0])),
-            sharing_terms(profiles, less[1]),
-        )
-        sharing = _weighed(np.column_stack([apart, scores, cosines]), self.sharing, both)
-        shrinkages = np.minimum(_grown(less) / _grown(trials.less_speech), 1) ** 2
-        ratios = _mixed(apart * shrinkages[0], sharing * shrinkages[1], self.sharing_share) * self._trust(
-            trials.profiles
-        )
-        return _mixed(ratios, 0, both[:, : len(_SHARED_FAULTS)].max(axis=1) * self.doubt)
+        evidence, both = evidence_of(trials, self.needs_wide_band), sharing_terms(profiles, less[1])
+        fused = fused_scores(evidence, self.fusion, fusion_terms(profiles, less[0]))
+        impostor, target = (weighed(np.column_stack([fused, evidence]), own, both) for own in self.sharing)
+        ratios = (np.logaddexp(fused, target) - np.logaddexp(0, impostor)) * self._trust(trials)
+        doubts = both[:, : len(_SHARED_FAULTS)].max(axis=1) * self.doubt
+        with np.errstate(divide="ignore"):
+            return ratios - np.logaddexp(np.log1p(-doubts), ratios + np.log(doubts))
 
-    def _trust(self, profiles: np.ndarray) -> np.ndarray:
-        """(N,) of both sides. One side may have more speech than training saw."""
-        least, most = self.seen
+    def _trust(self, trials: Trials) -> np.ndarray:
+        """(N,). One side may have more speech than training saw. If both have, scores swell, and impostors' too."""
+        (least, most), profiles = self.seen, trials.profiles
         outside = (profiles - profiles.clip(least, most)) / np.where(most > least, most - least, np.inf)
         squares = np.minimum(outside[..., _FRAMES], 0) ** 2 + np.square(outside[..., MEASURES:]).sum(axis=2)
-        return 1 / (1 + squares / _TRUST_WIDTH**2).prod(axis=1)
+        swelling = (1 + np.exp(_HALF_GROWN - self.longest[0])) / (1 + np.exp(_HALF_GROWN - trials.less_speech))
+        return 1 / (1 + squares / _TRUST_WIDTH**2).prod(axis=1) / np.maximum(swelling, 1) ** 2
 
 
-def counted(trials: Trials, needs_wide_band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The scores and the cosines, without those of the systems that a narrow side leaves nothing to go on."""
+def evidence_of(trials: Trials, needs_wide_band: np.ndarray) -> np.ndarray:
+    """(N, 2 systems) scores and cosines, without those of the systems that a narrow side leaves nothing to go on."""
     counts = 1 - trials.profiles[:, :, _NARROW].max(axis=1, keepdims=True) * needs_wide_band
-    return trials.scores * counts, trials.cosines * counts
+    return np.hstack([trials.scores * counts, trials.cosines * counts])
 
 
 def fusion_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:
@@ -123,28 +119,17 @@ def sharing_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:
     return np.column_stack([*both, narrow.max(axis=1), *lengths])
 
 
-def fused_scores(scores: np.ndarray, fusion: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """(N,). The highest scores grow slowly: beyond them, sounds that the sides share are likelier than more voice."""
-    fused = _weighed(scores, fusion, terms)
+def fused_scores(evidence: np.ndarray, fusion: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """(N,) F. The highest grow slowly: beyond them, sounds that the sides share are likelier than more voice."""
+    fused = weighed(evidence, fusion, terms)
     return fused - (1 - _SLOPE_BEYOND) * np.logaddexp(0, fused - _KNEE)
+
+
+def weighed(evidence: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """(N,) [1, evidence] weights [1, terms]'"""
+    own = weights[:, 0] + terms @ weights[:, 1:].T
+    return own[:, 0] + np.vecdot(own[:, 1:], evidence)
 
 
 def _surplus(log_frames: np.ndarray) -> np.ndarray:
     return np.maximum(log_frames - _VERY_LONG, 0)
-
-
-def _grown(log_frames: np.ndarray) -> np.ndarray:
-    """From 0 to 1. Scores swell with the speech, impostors' too, and weights do not undo that beyond what they saw."""
-    return 1 / (1 + np.exp(_HALF_GROWN - log_frames))
-
-
-def _mixed(first: np.ndarray, second: np.ndarray | float, share: np.ndarray) -> np.ndarray:
-    """The log likelihood ratio against two kinds of impostor, from that against each. The `share` are of the second."""
-    with np.errstate(divide="ignore"):
-        return -np.logaddexp(np.log1p(-share) - first, np.log(share) - second)
-
-
-def _weighed(scores: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """(N,) [1, scores] weights [1, terms]'"""
-    own = weights[:, 0] + terms @ weights[:, 1:].T
-    return own[:, 0] + np.vecdot(own[:, 1:], scores)

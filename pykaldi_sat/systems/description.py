@@ -60,13 +60,14 @@ def describe_settings(catalogue: Catalogue, system: str | None) -> Iterator[str]
 
 def _describe_calibration(calibration: Calibration, components: list[str]) -> Iterator[str]:
     yield "calibrated: its scores are log likelihood ratios. Below, speech is in log frames and faults are 0 to 1"
+    evidence = [*components, *(f"{own}'s speaker space" for own in components)]
     yield "  fusion weights:"
-    yield from _weights(calibration.fusion, ["offset", *components], FUSION_TERMS)
-    if calibration.sharing_share:
-        yield f"  weights against the {calibration.sharing_share:.0%} of impostors who share a channel:"
-        cosines = [f"{own}'s speaker space" for own in components]
-        yield from _weights(calibration.sharing, ["offset", "fused score", *components, *cosines], SHARING_TERMS)
-    yield f"  scores shrink if both sides have more than {np.exp(calibration.longest.min()):.0f} frames of speech"
+    yield from _weights(calibration.fusion, ["offset", *evidence], FUSION_TERMS)
+    for kind, weights in zip(("an impostor", "a target"), calibration.sharing, strict=True):
+        if np.isfinite(weights).all():
+            yield f"  weights for {kind} who shares the model's channel:"
+            yield from _weights(weights, ["offset", "fused score", *evidence], SHARING_TERMS)
+    yield f"  scores shrink if both sides have more than {np.exp(calibration.longest[0]):.0f} frames of speech"
     if calibration.doubt:
         yield f"  with so few shared channels heard, two faulty sides get odds below {1 / calibration.doubt:.0f} to 1"
     if wide := [name for name, needs in zip(components, calibration.needs_wide_band, strict=True) if needs]:
