@@ -6,14 +6,14 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-DIMENSION = 24
+HIDDEN, DIMENSION = 256, 64
 
 
 def weights(bins):
     random = np.random.default_rng(0)
     return {
-        "first": random.normal(0, bins**-0.5, (bins, 64)).astype(np.float32),
-        "second": random.normal(size=(64, DIMENSION)).astype(np.float32),
+        "first": random.normal(0, bins**-0.5, (bins, HIDDEN)).astype(np.float32),
+        "second": random.normal(size=(HIDDEN, DIMENSION)).astype(np.float32),
     }
 
 

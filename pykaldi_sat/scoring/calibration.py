@@ -65,7 +65,7 @@ def standardiser(columns: np.ndarray, least_deviation: float = 0.0) -> np.ndarra
 
 
 def logistic_regression(
-    design: np.ndarray, labels: np.ndarray, shares: np.ndarray, offset: float | np.ndarray, ridge: float | np.ndarray
+    design: np.ndarray, labels: np.ndarray, shares: np.ndarray, offset: float, ridge: float | np.ndarray
 ) -> np.ndarray:
     """The weights (K,) of a `design` (N, K), by Newton's method, halving any step that does not help.
 

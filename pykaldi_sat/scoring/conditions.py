@@ -1,15 +1,15 @@
 """Calibration whose weights follow the conditions of a trial (after Ferrer, McLaren and Brümmer, arXiv:2102.01760).
 
-The two sides come through channels of their own, or they share one. That raises the scores of impostors and targets
-alike, by an amount that no side shows. So a trial is of four kinds, with these log odds against an impostor apart:
-
-    a target apart          F = [1, evidence] W_F [1, amounts of speech, the worse side's impairments]'
-    an impostor who shares  I = [1, F, evidence] W_I [1, what both sides have]'
-    a target who shares     T = the same with W_T
-    log likelihood ratio      = trust log((exp F + exp T) / (1 + exp I))
+    fused   = [1, evidence] F [1, amounts of speech, the worse side's impairments]'
+    lowered = [1, fused] S [1, what both sides have]'
+    guard   = [1, fused, evidence] G [1, what both sides have]'
+    log likelihood ratio = -log(0.95 exp(-lowered) + 0.05 exp(-guard)) trust
 
 The evidence is each system's score, and its cosine in the cohort's speaker space, which a channel raises far less.
-Trust is one while the sides lie in the range that training saw, and falls towards zero outside it.
+F learns from sides that share no channel. A shared channel raises impostors and targets alike, by an amount that no
+side shows, so S lowers and flattens the score where both sides have an impairment. A channel may also look sound. So
+the guard is the ratio against impostors who all share one, and a score cannot exceed it by more than log 20. Trust is
+one while the sides lie in the range that training saw, and falls towards zero outside it.
 
 Small data give few shared channels. With n of them, the rule of three cannot exclude that 3 in n make impostors look
 like targets. Allowing for that keeps the odds below about n / 3 where both sides are impaired, until n nears 300.
@@ -22,26 +22,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_OF_EITHER = "more speech", "sessions", "noise", "hiss", "reverberation", "narrow band"
+from pykaldi_sat.frontend.qualities import IMPAIRMENTS
+
+_AMOUNTS = "more speech", "sessions"
 FUSION_TERMS = (
     "less speech",
     "less speech beyond 11 s",
+    *_AMOUNTS,
+    *IMPAIRMENTS,
     "less speech below 4 s",
-    *_OF_EITHER,
-    *(f"less speech below 4 s, {own}" for own in _OF_EITHER),
+    *(f"less speech below 4 s, {own}" for own in _AMOUNTS),
 )
-_SHARED_FAULTS = ("both degraded", "both noisy and reverberant", "both narrow")
+_SHARED_FAULTS = "both degraded", "both narrow"
 SHARING_TERMS = (
     *_SHARED_FAULTS,
     "one narrow",
     *(f"{length}{also}" for length in ("both long", FUSION_TERMS[1]) for also in ("", ", both degraded")),
 )
 _FRAMES, _SESSIONS, _NOISE, _HISS, _REVERBERATION, _NARROW, MEASURES = range(7)  # places in a profile
-_WARINESS = 2.5  # a mild impairment raises impostors who share it, so it soon counts in full
+_WARINESS = 1.5  # a mild impairment raises impostors who share it, so it soon counts in full
 _SHORT, _LONG = 4.5, 6.5  # log frames: a shared channel takes seconds to show in a score
-_VERY_SHORT = 6  # log frames, below which a side's faults are measured roughly
+_VERY_SHORT = 6  # log frames, below which the other side's speech adds less
 _VERY_LONG = 7  # log frames, from which on scores grow faster than their worth
 _HALF_GROWN = np.log(2000)  # log frames with which a score has half the size that endless speech would give it
+_GUARD_SHARE = 0.05
 _KNEE, _SLOPE_BEYOND = 11, 0.15
 _TRUST_WIDTH = 0.15  # trust is halved at this share of a measure's range outside it
 
@@ -67,9 +71,10 @@ class Trials:
 
 @dataclass(frozen=True)
 class Calibration:
-    fusion: np.ndarray  # (1 + 2 systems, 1 + terms) W_F
-    sharing: np.ndarray  # (2, 2 + 2 systems, 1 + terms) W_I and W_T; offsets of -inf if no channel was shared
-    longest: np.ndarray  # (2,) the most `less_speech` that each of these two has learned from
+    fusion: np.ndarray  # (1 + 2 systems, 1 + terms) F
+    sharing: np.ndarray  # (2, 1 + terms) S
+    guard: np.ndarray  # (2 + 2 systems, 1 + terms) G, or empty if training had no shared channel
+    longest: np.ndarray  # (2,) the most `less_speech` that training saw: in channels apart, and in shared ones
     needs_wide_band: np.ndarray  # (systems,) true for those that do not count if a side is narrow
     seen: np.ndarray  # (2, width) the range of profiles in training
     doubt: np.ndarray  # () the chance that a shared channel makes impostors look like targets
@@ -81,11 +86,10 @@ class Calibration:
         less = np.clip(trials.less_speech, self.seen[0, _FRAMES], self.longest[:, None])
         evidence, both = evidence_of(trials, self.needs_wide_band), sharing_terms(profiles, less[1])
         fused = fused_scores(evidence, self.fusion, fusion_terms(profiles, less[0]))
-        impostor, target = (weighed(np.column_stack([fused, evidence]), own, both) for own in self.sharing)
-        ratios = (np.logaddexp(fused, target) - np.logaddexp(0, impostor)) * self._trust(trials)
-        doubts = both[:, : len(_SHARED_FAULTS)].max(axis=1) * self.doubt
-        with np.errstate(divide="ignore"):
-            return ratios - np.logaddexp(np.log1p(-doubts), ratios + np.log(doubts))
+        ratios = _weighed(fused, self.sharing, both)
+        if self.guard.size:
+            ratios = _mixed(ratios, _weighed(np.hstack([fused, evidence]), self.guard, both), _GUARD_SHARE)
+        return _mixed(ratios * self._trust(trials), 0, both[:, : len(_SHARED_FAULTS)].max(axis=1) * self.doubt)
 
     def _trust(self, trials: Trials) -> np.ndarray:
         """(N,). One side may have more speech than training saw. If both have, scores swell, and impostors' too."""
@@ -104,28 +108,28 @@ def evidence_of(trials: Trials, needs_wide_band: np.ndarray) -> np.ndarray:
 
 def fusion_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:
     """(N, terms) as FUSION_TERMS names them."""
-    lack, of_either = np.maximum(_VERY_SHORT - less_speech, 0), profiles[..., :MEASURES].max(axis=1)
+    lack, of_either = np.maximum(_VERY_SHORT - less_speech, 0)[:, None], profiles[..., :MEASURES].max(axis=1)
     of_either[:, _FRAMES] -= _VERY_LONG  # near its middle, or its product would be all but the `lack` again
-    return np.column_stack([less_speech, _surplus(less_speech), lack, of_either, lack[:, None] * of_either])
+    return np.column_stack([less_speech, _surplus(less_speech), of_either, lack, lack * of_either[:, :_NOISE]])
 
 
 def sharing_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:
     """(N, terms) as SHARING_TERMS names them."""
     noise, hiss, reverberation, narrow = np.moveaxis(profiles[..., _NOISE:MEASURES], 2, 0)
     degraded = np.minimum(_WARINESS * np.max([noise, hiss * (1 - narrow), reverberation], axis=0), 1)
-    both = [own.min(axis=1) for own in (degraded, noise * reverberation, narrow)]
+    both = [own.min(axis=1) for own in (degraded, narrow)]
     both_long = np.clip((less_speech - _SHORT) / (_LONG - _SHORT), 0, 1)
     lengths = [own * factor for own in (both_long, _surplus(less_speech)) for factor in (1, both[0])]
     return np.column_stack([*both, narrow.max(axis=1), *lengths])
 
 
 def fused_scores(evidence: np.ndarray, fusion: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """(N,) F. The highest grow slowly: beyond them, sounds that the sides share are likelier than more voice."""
-    fused = weighed(evidence, fusion, terms)
+    """(N, 1). The highest grow slowly: beyond them, sounds that the sides share are likelier than more voice."""
+    fused = _weighed(evidence, fusion, terms)[:, None]
     return fused - (1 - _SLOPE_BEYOND) * np.logaddexp(0, fused - _KNEE)
 
 
-def weighed(evidence: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+def _weighed(evidence: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """(N,) [1, evidence] weights [1, terms]'"""
     own = weights[:, 0] + terms @ weights[:, 1:].T
     return own[:, 0] + np.vecdot(own[:, 1:], evidence)
@@ -133,3 +137,9 @@ def weighed(evidence: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np.
 
 def _surplus(log_frames: np.ndarray) -> np.ndarray:
     return np.maximum(log_frames - _VERY_LONG, 0)
+
+
+def _mixed(first: np.ndarray, second: np.ndarray | float, share: np.ndarray | float) -> np.ndarray:
+    """The log likelihood ratio against two kinds of impostor, from that against each. The `share` are of the second."""
+    with np.errstate(divide="ignore"):
+        return -np.logaddexp(np.log1p(-share) - first, np.log(share) - second)

@@ -115,7 +115,7 @@ class SpeakersFolder:
         file, missing = self.path / FILE, f"{self.path} has no enrolled speakers; check the path, or enrol some"
         require(writes or self.exists(), missing)
         try:
-            with closing(sqlite3.connect(file, _PATIENCE_SECONDS, isolation_level=None)) as database:
+            with closing(sqlite3.connect(file, timeout=_PATIENCE_SECONDS, isolation_level=None)) as database:
                 if writes:  # a removed voice must really go
                     database.executescript("PRAGMA page_size=16384; PRAGMA auto_vacuum=1; PRAGMA secure_delete=1")
                 database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")

@@ -63,10 +63,11 @@ def _describe_calibration(calibration: Calibration, components: list[str]) -> It
     evidence = [*components, *(f"{own}'s speaker space" for own in components)]
     yield "  fusion weights:"
     yield from _weights(calibration.fusion, ["offset", *evidence], FUSION_TERMS)
-    for kind, weights in zip(("an impostor", "a target"), calibration.sharing, strict=True):
-        if np.isfinite(weights).all():
-            yield f"  weights for {kind} who shares the model's channel:"
-            yield from _weights(weights, ["offset", "fused score", *evidence], SHARING_TERMS)
+    yield "  then, for channels that the sides may share:"
+    yield from _weights(calibration.sharing, ["offset", "fused score"], SHARING_TERMS)
+    if calibration.guard.size:
+        yield "  the guard, against impostors who surely share one:"
+        yield from _weights(calibration.guard, ["offset", "fused score", *evidence], SHARING_TERMS)
     yield f"  scores shrink if both sides have more than {np.exp(calibration.longest[0]):.0f} frames of speech"
     if calibration.doubt:
         yield f"  with so few shared channels heard, two faulty sides get odds below {1 / calibration.doubt:.0f} to 1"

@@ -28,8 +28,8 @@ def calibration():
     return trained(*trials_of(np.random.default_rng(0), 40000)[:3])
 
 
-def score(calibration, raw=4.0, frames=1, narrow=0, measure=1):
-    profiles = np.array([[[frames, 0, 0, 0, 0, narrow, measure], [1, 0, 0, 0, 0, 0, 1]]], float)
+def score(calibration, raw=4.0, frames=1, narrow=0, measure=1, test_frames=1):
+    profiles = np.array([[[frames, 0, 0, 0, 0, narrow, measure], [test_frames, 0, 0, 0, 0, 0, 1]]], float)
     return calibration.apply(Trials(np.array([[raw]]), np.zeros((1, 1)), profiles))[0]
 
 
@@ -41,9 +41,9 @@ def test_it_finds_the_true_ratios_whichever_side_is_the_model(calibration, rando
     )
 
 
-def test_scores_shrink_beyond_what_it_saw_but_not_for_more_speech(calibration):
+def test_scores_shrink_beyond_what_it_saw_but_not_for_more_speech_on_one_side(calibration):
     assert score(calibration) > 4.6 and score(calibration, frames=9) == pytest.approx(score(calibration), abs=1e-2)
-    for far in ({"measure": 2}, {"measure": -1}, {"frames": -1}):
+    for far in ({"measure": 2}, {"measure": -1}, {"frames": -1}, {"frames": 9, "test_frames": 9}):
         assert 0 < score(calibration, **far) < 0.5
 
 
@@ -52,15 +52,21 @@ def test_a_system_that_needs_the_wide_band_does_not_count_on_a_narrow_side(calib
     assert score(wide, 9, narrow=1) == score(wide, -9, narrow=1) != score(wide, 9)
 
 
-def test_where_a_shared_channel_spoils_the_score_the_cosine_decides_and_nowhere_else(random):
+def test_where_a_shared_channel_spoils_the_score_the_cosine_decides(random):
     trials, is_target, is_shared, _ = trials_of(random, 40000)
     cosines = random.normal(size=len(is_target)) + 2 * is_target
     scores = trials.scores + (is_shared * random.normal(0, 10, len(is_target)))[:, None]
     trials = Trials(scores, cosines[:, None], trials.profiles)
-    calibration = trained(trials, is_target, is_shared)
-    found, blind = calibration.apply(trials), calibration.apply(replace(trials, cosines=0 * trials.cosines))
-    assert abs(found - (2 * cosines - 2))[is_shared].mean() < 0.3
-    assert (found == blind)[~is_shared].all()
+    assert abs(trained(trials, is_target, is_shared).apply(trials) - (2 * cosines - 2))[is_shared].mean() < 0.3
+
+
+def test_a_shared_channel_that_no_side_shows_makes_few_impostors_sure_and_costs_the_others_little(random):
+    is_target, is_shared = random.random((2, 40000)) < [[0.5], [0.2]]
+    scores, cosines = random.normal(size=(2, 40000, 1)) + np.multiply.outer([3, 2], is_target)[..., None]
+    trials = Trials(scores + 5 * is_shared[:, None], cosines, np.zeros((40000, 2, 7)))
+    found = trained(trials, is_target, is_shared).apply(trials)
+    assert (found[is_shared & ~is_target] > 4.6).mean() < 0.01
+    assert np.median(found[is_shared & is_target]) > 4.6 and ((found > 0) == is_target)[~is_shared].mean() > 0.93
 
 
 def test_few_shared_channels_bound_the_odds_of_two_impaired_sides_only(random):

@@ -37,13 +37,13 @@ def detection(scores_path, trials_path):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """Both systems, from run.sh. The network that they were given is gone."""
+    """The systems, from run.sh. The network that they were given is gone."""
     root = tmp_path_factory.mktemp("neural")
     protocol, network = root / "protocol", write_network(root / "my net.onnx")
     write_corpus(protocol, Corpus(train_speakers=12, eval_speakers=8, sessions=2, utterances=8))
     settings = [word for name, value in TINY_BEST.items() for word in ("--set", f"{name}={value}")]
     options = ["--protocol", protocol, "--conditions", "10-10", "--extractor", network.name, *settings]
-    run("--systems", "neural best_neural", *options, cwd=root)
+    run("--systems", "embedding neural best_neural", *options, cwd=root)
     network.unlink()
     trials = protocol / "trials" / "10-10"
     model, test = (keys[0] for keys in (read_trials(trials).models, read_trials(trials).tests))
@@ -52,10 +52,18 @@ def trained(tmp_path_factory):
     return SimpleNamespace(exp=root / "exp", protocol=protocol, trials=trials, trial=(model, test), audio=audio)
 
 
+def test_even_random_weights_tell_speakers_apart_and_calibration_claims_no_more_than_they_show(trained):
+    raw, alone, fused = (
+        detection(trained.exp / name / "10-10" / "scores", trained.trials)
+        for name in ("embedding", "neural", "best_neural")
+    )
+    assert raw.eer < 0.3 and fused.eer < 0.4
+    assert alone.nontargets.mean() < alone.targets.mean() < 1
+
+
 @pytest.mark.parametrize("name", ["neural", "best_neural"])
 def test_a_copy_of_the_folder_scores_as_the_recipe_did(trained, name):
     scores = trained.exp / name / "10-10" / "scores"
-    assert detection(scores, trained.trials).eer < 0.4  # the network's weights are random
     shutil.copytree(trained.exp / name / "system", "system")
     assert str(trained.exp.parent) not in Path("system/system.json").read_text()
     assert System.load("system").verify(*trained.audio).score == pytest.approx(

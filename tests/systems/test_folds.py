@@ -1,4 +1,5 @@
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,11 +8,12 @@ from pykaldi_sat.corpus.augmentation import Sources
 from pykaldi_sat.jobs.launcher import Jobs, Launcher
 from pykaldi_sat.jobs.shards import Shard
 from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.scoring.conditions import Trials
 from pykaldi_sat.store.roster import Enrolled
 from pykaldi_sat.systems.fold_scoring import compare_speakers, enrol_speakers
 from pykaldi_sat.systems.fold_sides import hear_audio
 from pykaldi_sat.systems.folder import load_system
-from pykaldi_sat.systems.folds import deal_folds, score_fold
+from pykaldi_sat.systems.folds import FoldTrials, calibrate, deal_folds, score_fold
 from pykaldi_sat.systems.sides import frames_in
 
 
@@ -46,3 +48,14 @@ def test_a_fold_is_the_same_on_any_number_of_jobs_and_leaves_no_files(fold, tmp_
     )
     assert (one.cells == three.cells).all() and one.trials.scores == pytest.approx(three.trials.scores, abs=1e-5)
     assert one.shared_channels == three.shared_channels == 4 and not list((tmp_path / "scratch").iterdir())
+
+
+def test_pooled_models_that_meet_fewer_targets_score_as_others_do(random):
+    is_pooled = random.random(20000) < 0.3
+    is_target = random.random(20000) < np.where(is_pooled, 0.1, 0.6)
+    scores, profiles = random.normal(size=20000) + 2 * is_target, np.zeros((20000, 2, 7))
+    profiles[:, 0, 1] = is_pooled
+    trials = Trials(scores[:, None], np.zeros((20000, 1)), profiles)
+    analyses = {"one": SimpleNamespace(cepstra=None)}
+    found = calibrate(analyses, [FoldTrials(trials, 2 * is_pooled + is_target, 0)], 0.5).apply(trials)
+    assert abs(found - (2 * scores - 2))[is_pooled].mean() < 0.2
