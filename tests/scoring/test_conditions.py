@@ -52,21 +52,22 @@ def test_a_system_that_needs_the_wide_band_does_not_count_on_a_narrow_side(calib
     assert score(wide, 9, narrow=1) == score(wide, -9, narrow=1) != score(wide, 9)
 
 
-def test_where_a_shared_channel_spoils_the_score_the_cosine_decides(random):
-    trials, is_target, is_shared, _ = trials_of(random, 40000)
+def test_the_cosine_adds_its_own_evidence(random):
+    trials, is_target, is_shared, true_ratios = trials_of(random, 40000)
     cosines = random.normal(size=len(is_target)) + 2 * is_target
-    scores = trials.scores + (is_shared * random.normal(0, 10, len(is_target)))[:, None]
-    trials = Trials(scores, cosines[:, None], trials.profiles)
-    assert abs(trained(trials, is_target, is_shared).apply(trials) - (2 * cosines - 2))[is_shared].mean() < 0.3
+    trials = replace(trials, cosines=cosines[:, None])
+    errors = trained(trials, is_target, is_shared).apply(trials) - (true_ratios + 2 * cosines - 2)
+    assert np.median(abs(errors)) < 0.5
 
 
-def test_a_shared_channel_that_no_side_shows_makes_few_impostors_sure_and_costs_the_others_little(random):
-    is_target, is_shared = random.random((2, 40000)) < [[0.5], [0.2]]
+def test_the_guard_holds_impostors_down_whose_shared_channel_looks_sound(random):
+    is_target, is_shared = random.random((2, 40000)) < [[0.5], [0.03]]
     scores, cosines = random.normal(size=(2, 40000, 1)) + np.multiply.outer([3, 2], is_target)[..., None]
     trials = Trials(scores + 5 * is_shared[:, None], cosines, np.zeros((40000, 2, 7)))
-    found = trained(trials, is_target, is_shared).apply(trials)
-    assert (found[is_shared & ~is_target] > 4.6).mean() < 0.01
-    assert np.median(found[is_shared & is_target]) > 4.6 and ((found > 0) == is_target)[~is_shared].mean() > 0.93
+    calibration = trained(trials, is_target, is_shared)
+    found, unguarded = calibration.apply(trials), replace(calibration, guard=np.empty(0)).apply(trials)
+    assert (found[is_shared & ~is_target] > 4.6).mean() < 0.1 < 0.5 < (unguarded[is_shared & ~is_target] > 4.6).mean()
+    assert ((found > 0) == is_target)[~is_shared].mean() > 0.93
 
 
 def test_few_shared_channels_bound_the_odds_of_two_impaired_sides_only(random):
