@@ -88,16 +88,16 @@ class Calibration:
         fused = fused_scores(evidence, self.fusion, fusion_terms(profiles, less[0]))
         ratios = _weighed(fused, self.sharing, both)
         if self.guard.size:
+            evidence[:, : trials.scores.shape[1]] /= _swelling(trials, self.longest[1])[:, None]
             ratios = _mixed(ratios, _weighed(np.hstack([fused, evidence]), self.guard, both), _GUARD_SHARE)
         return _mixed(ratios * self._trust(trials), 0, both[:, : len(_SHARED_FAULTS)].max(axis=1) * self.doubt)
 
     def _trust(self, trials: Trials) -> np.ndarray:
-        """(N,). One side may have more speech than training saw. If both have, scores swell, and impostors' too."""
+        """(N,). One side may have more speech than training saw, but not both."""
         (least, most), profiles = self.seen, trials.profiles
         outside = (profiles - profiles.clip(least, most)) / np.where(most > least, most - least, np.inf)
         squares = np.minimum(outside[..., _FRAMES], 0) ** 2 + np.square(outside[..., MEASURES:]).sum(axis=2)
-        swelling = (1 + np.exp(_HALF_GROWN - self.longest[0])) / (1 + np.exp(_HALF_GROWN - trials.less_speech))
-        return 1 / (1 + squares / _TRUST_WIDTH**2).prod(axis=1) / np.maximum(swelling, 1) ** 2
+        return 1 / (1 + squares / _TRUST_WIDTH**2).prod(axis=1) / _swelling(trials, self.longest[0]) ** 2
 
 
 def evidence_of(trials: Trials, needs_wide_band: np.ndarray) -> np.ndarray:
@@ -133,6 +133,11 @@ def _weighed(evidence: np.ndarray, weights: np.ndarray, terms: np.ndarray) -> np
     """(N,) [1, evidence] weights [1, terms]'"""
     own = weights[:, 0] + terms @ weights[:, 1:].T
     return own[:, 0] + np.vecdot(own[:, 1:], evidence)
+
+
+def _swelling(trials: Trials, longest: float) -> np.ndarray:
+    """(N,) about how many times larger scores are, impostors' too, than with at most `longest` log frames a side."""
+    return np.maximum((1 + np.exp(_HALF_GROWN - longest)) / (1 + np.exp(_HALF_GROWN - trials.less_speech)), 1)
 
 
 def _surplus(log_frames: np.ndarray) -> np.ndarray:

@@ -84,3 +84,13 @@ def test_scores_that_swell_only_on_very_long_sides_stay_true(random):
     trials = Trials((centred + np.maximum(profiles[:, 0, 0] - 7, 0))[:, None], np.zeros((40000, 1)), profiles)
     found = trained(trials, is_target, np.zeros(40000, bool)).apply(trials)
     assert abs(found - (2 * centred - 2))[is_long].mean() < 0.25
+
+
+def test_the_guard_does_not_take_long_recordings_for_a_shared_channel(random):
+    is_target, is_shared = random.random((2, 40000)) < [[0.5], [0.2]]
+    profiles = np.zeros((40000, 2, 7))
+    profiles[..., 0] = np.where(is_shared | (random.random(40000) < 0.5), 6, 9)[:, None]
+    scores = (random.normal(size=40000) + 6 * is_target + 12 * is_shared) * np.where(profiles[:, 0, 0] > 6, 4.8, 1)
+    trials = Trials(scores[:, None], np.zeros((40000, 1)), profiles)
+    found = trained(trials, is_target, is_shared).apply(trials)
+    assert np.median(found[is_target & (profiles[:, 0, 0] > 6)]) > 2
