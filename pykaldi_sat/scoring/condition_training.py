@@ -13,6 +13,7 @@ from pykaldi_sat.scoring.conditions import (
     evidence_of,
     fused_scores,
     fusion_terms,
+    guard_evidence,
     sharing_terms,
 )
 
@@ -51,7 +52,8 @@ def train_calibration(
     fused = fused_scores(evidence, fusion, terms)
     sharing, guard = fitted(fused, both, shares, _SHARING_RIDGE), np.empty((0, 0))
     if (is_shared & ~is_target).any():
-        guard = fitted(np.hstack([fused, evidence]), both, shares * (is_target | is_shared), _GUARD_RIDGE)
+        evidence = guard_evidence(trials, fused, evidence, longest[1])
+        guard = fitted(evidence, both, shares * (is_target | is_shared), _GUARD_RIDGE)
 
     sides = trials.profiles.reshape(2 * len(less), -1)
     seen = np.array([sides.min(axis=0), sides.max(axis=0)], float)

@@ -88,8 +88,8 @@ class Calibration:
         fused = fused_scores(evidence, self.fusion, fusion_terms(profiles, less[0]))
         ratios = _weighed(fused, self.sharing, both)
         if self.guard.size:
-            evidence[:, : trials.scores.shape[1]] /= _swelling(trials, self.longest[1])[:, None]
-            ratios = _mixed(ratios, _weighed(np.hstack([fused, evidence]), self.guard, both), _GUARD_SHARE)
+            guard = _weighed(guard_evidence(trials, fused, evidence, self.longest[1]), self.guard, both)
+            ratios = _mixed(ratios, guard, _GUARD_SHARE)
         return _mixed(ratios * self._trust(trials), 0, both[:, : len(_SHARED_FAULTS)].max(axis=1) * self.doubt)
 
     def _trust(self, trials: Trials) -> np.ndarray:
@@ -104,6 +104,12 @@ def evidence_of(trials: Trials, needs_wide_band: np.ndarray) -> np.ndarray:
     """(N, 2 systems) scores and cosines, without those of the systems that a narrow side leaves nothing to go on."""
     counts = 1 - trials.profiles[:, :, _NARROW].max(axis=1, keepdims=True) * needs_wide_band
     return np.hstack([trials.scores * counts, trials.cosines * counts])
+
+
+def guard_evidence(trials: Trials, fused: np.ndarray, evidence: np.ndarray, longest: float) -> np.ndarray:
+    """(N, 1 + 2 systems). Scores count as at the `longest` shared sides, or more speech would look like a channel."""
+    scores, cosines = np.split(evidence, 2, axis=1)
+    return np.hstack([fused, scores / _swelling(trials, longest)[:, None], cosines])
 
 
 def fusion_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pykaldi_sat.scoring.condition_training import train_calibration
-from pykaldi_sat.scoring.conditions import Trials
+from pykaldi_sat.scoring.conditions import Trials, guard_evidence
 
 NOISE, NARROW = 2, 5
 
@@ -86,11 +86,8 @@ def test_scores_that_swell_only_on_very_long_sides_stay_true(random):
     assert abs(found - (2 * centred - 2))[is_long].mean() < 0.25
 
 
-def test_the_guard_does_not_take_long_recordings_for_a_shared_channel(random):
-    is_target, is_shared = random.random((2, 40000)) < [[0.5], [0.2]]
-    profiles = np.zeros((40000, 2, 7))
-    profiles[..., 0] = np.where(is_shared | (random.random(40000) < 0.5), 6, 9)[:, None]
-    scores = (random.normal(size=40000) + 6 * is_target + 12 * is_shared) * np.where(profiles[:, 0, 0] > 6, 4.8, 1)
-    trials = Trials(scores[:, None], np.zeros((40000, 1)), profiles)
-    found = trained(trials, is_target, is_shared).apply(trials)
-    assert np.median(found[is_target & (profiles[:, 0, 0] > 6)]) > 2
+def test_the_guard_takes_longer_sides_than_shared_a_channel_as_if_they_were_not():
+    profiles = np.zeros((3, 2, 7))
+    profiles[..., 0] = np.log([[500, 9000], [2000, 2000], [6000, 6000]])
+    found = guard_evidence(Trials(None, None, profiles), np.ones((3, 1)), np.full((3, 2), 6.0), np.log(2000))
+    assert found == pytest.approx(np.array([[1, 6, 6], [1, 6, 6], [1, 4, 6]]))  # from three quarters grown to half
