@@ -11,7 +11,7 @@ rounds=3      # runs of each side, in turn; the median counts
 long_rounds=1 # the same for what takes a minute or more
 extractor=    # an ONNX network that takes 80 filterbanks, such as CAM++, as the peer of stage 3
 channel_protocol= # a further protocol with the same background, for stage 9
-bob_python=   # a Python with bob.learn.em; unset, one is set up under <exp>
+bob_python=   # a Python with bob.learn.em; unset, python3.11 sets one up under <exp>
 stop_stage=9  # skip the work numbered above this
 # shellcheck source=steps/lib.sh
 . "$(dirname "$0")/../steps/lib.sh"
@@ -154,7 +154,7 @@ em_passes() {
 if start 6 "$ubm"; then
   if [ -z "$bob_python" ]; then
     bob_python=$exp/bob/bin/python
-    "$python" -m venv "$exp/bob"
+    python3.11 -m venv "$exp/bob" || die "bob.learn.em needs an older Python than ours; install 3.11, or give --bob-python"
     "$bob_python" -m pip install --quiet bob.learn.em==3.3.1 'scikit-learn<1.6'
   fi
   "$steps/accumulate_stats.sh" "${parallel[@]}" "$ubm" "$train" "$work/stats"

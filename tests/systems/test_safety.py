@@ -15,6 +15,7 @@ from support import TINY_BEST
 from pykaldi_sat.api import System
 from pykaldi_sat.experiments import synthetic
 from pykaldi_sat.kaldi.text import read_map, write_map
+from pykaldi_sat.scoring.metrics import Detection
 
 RATE, SURE = 16000, 4.6
 
@@ -83,8 +84,10 @@ def test_the_promise_holds_at_odds_of_ten_too(scores, name):
 
 
 def test_it_is_safe_without_being_silent(scores):
-    """Ten speakers share few channels, so the odds of these noisy recordings are held below five to one."""
-    assert 0.3 < np.median(scores("as recorded").diagonal()) < np.log(5) and np.median(scores("as recorded")) < -1
+    """Ten speakers share few channels, so the odds of these noisy recordings are held down. Silence has a Cllr of 1."""
+    found = scores("as recorded")
+    assert Detection.of(found.ravel(), np.eye(24, dtype=bool).ravel()).cllr < 0.7
+    assert 0 < np.median(found.diagonal()) < np.log(5) and np.median(found) < -1
 
 
 @pytest.mark.parametrize("name,tolerance", [("quiet", 0.01), ("hiss after", 0.4), ("zeros around", 0.4)])
