@@ -14,6 +14,7 @@ COUNT = len(IMPAIRMENTS) + 6  # with the measures
 
 _BANDS, _LOW, _HIGH = 24, 50, 7600
 _ABOVE_TELEPHONE = 20  # the band around 5 kHz
+_TONE_WIDTH = 3  # bands on each side that a tone does not reach
 _SHORT_PAUSE, _STEP = 15, 5  # frames
 _FLOOR = 1e-6  # of the mean power of the speech
 
@@ -27,13 +28,16 @@ def qualities_of_sound(sound: Sound, voiced: np.ndarray) -> np.ndarray:
         np.log(bands + floor),
         np.log(bands[voiced].mean(axis=0) + floor),
     )  # all below is in nepers of power
-    rises = spectrum - _tenth(logs[sound.around(voiced)])
+    background = _tenth(logs[sound.around(voiced)])
+    rises, beside = spectrum - background, np.pad(background, _TONE_WIDTH, constant_values=-np.inf)
+    tone = (background - np.maximum(beside[: -2 * _TONE_WIDTH], beside[2 * _TONE_WIDTH :])).max()  # means would miss it
     low_snr, high_snr = rises[hertz < 1200].mean(), rises[hertz >= 1200].mean()
     middle, times = (hertz > 400) & (hertz < 3200), np.flatnonzero(voiced)
     steps = (logs.take(times + _STEP, axis=0, mode="clip") - logs[times])[:, middle]
     decay = -_tenth(steps.mean(axis=1))  # reverberation lets no sound stop quickly
     treble, bass = (own - spectrum[middle].mean() for own in (spectrum[_ABOVE_TELEPHONE], spectrum[:2].mean()))
-    impairments = [_ramp(low_snr, 7.5, 4.8), _ramp(high_snr, 6, 3), _ramp(decay, 2.4, 1.4), _ramp(treble, -5.5, -7.1)]
+    noise = np.maximum(_ramp(low_snr, 7.5, 4.8), _ramp(tone, 3, 5))
+    impairments = [noise, _ramp(high_snr, 6, 3), _ramp(decay, 2.4, 1.4), _ramp(treble, -5.5, -7.1)]
     return np.array([*impairments, low_snr, high_snr, decay, treble, bass, steps.std(axis=1).mean()], np.float32)
 
 

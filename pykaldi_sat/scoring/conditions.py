@@ -3,12 +3,12 @@
     fused   = [1, evidence] F [1, amounts of speech, the worse side's impairments]'
     lowered = [1, fused] S [1, what both sides have]'
     guard   = [1, fused, evidence] G [1, what both sides have]'
-    log likelihood ratio = -log(0.95 exp(-lowered) + 0.05 exp(-guard)) trust
+    log likelihood ratio = -log(0.9 exp(-lowered) + 0.1 exp(-guard)) trust
 
 The evidence is each system's score, and its cosine in the cohort's speaker space, which a channel raises far less.
 F learns from sides that share no channel. A shared channel raises impostors and targets alike, by an amount that no
 side shows, so S lowers and flattens the score where both sides have an impairment. A channel may also look sound. So
-the guard is the ratio against impostors who all share one, and a score cannot exceed it by more than log 20. Trust is
+the guard is the ratio against impostors who all share one, and a score cannot exceed it by more than log 10. Trust is
 one while the sides lie in the range that training saw, and falls towards zero outside it.
 
 Small data give few shared channels. With n of them, the rule of three cannot exclude that 3 in n make impostors look
@@ -45,7 +45,7 @@ _SHORT, _LONG = 4.5, 6.5  # log frames: a shared channel takes seconds to show i
 _VERY_SHORT = 6  # log frames, below which the other side's speech adds less
 _VERY_LONG = 7  # log frames, from which on scores grow faster than their worth
 _HALF_GROWN = np.log(2000)  # log frames with which a score has half the size that endless speech would give it
-_GUARD_SHARE = 0.05
+_GUARD_SHARE = 0.1
 _KNEE, _SLOPE_BEYOND = 11, 0.15
 _TRUST_WIDTH = 0.15  # trust is halved at this share of a measure's range outside it
 

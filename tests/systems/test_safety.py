@@ -41,6 +41,7 @@ TREATMENTS = {
     "hiss after": lambda samples, seed: np.concatenate([samples, hiss(20 * RATE, 3e-4, seed)]),
     "zeros around": lambda samples, _: np.pad(samples, 3 * RATE),
     "noise": noisy,
+    "whine": lambda samples, seed: samples + 0.15 * samples.std() * np.sin(1.2 * np.arange(len(samples)) + seed),
     "one room": in_one_room,
     "telephone": lambda samples, _: signal.sosfilt(
         signal.butter(8, (300, 3400), "band", fs=RATE, output="sos"), samples
