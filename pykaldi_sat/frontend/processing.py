@@ -80,7 +80,8 @@ def _subtract_sliding_mean(features: np.ndarray, window: int) -> None:
         return
     # The mean is a running sum of what enters and leaves. NumPy's cumsum is slow, so it runs only over blocks.
     steps = np.zeros((-(-moves // _BLOCK), _BLOCK, len(head)), np.float32)
-    np.subtract(features[window:], features[:-window], out=steps.reshape(-1, len(head))[:moves])
+    entering, leaving, changes = features[window:], features[:-window], steps.reshape(-1, len(head))[:moves]
+    np.subtract(entering, leaving, out=changes)
     means = (_RUNNING_SUM / window) @ steps
     means += (head + means[:, -1].cumsum(axis=0, dtype=np.float64) - means[:, -1]).astype(np.float32)[:, None]
     means, first = means.reshape(-1, len(head))[:moves], window // 2 + 1

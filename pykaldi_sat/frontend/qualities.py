@@ -30,7 +30,8 @@ def qualities_of_sound(sound: Sound, voiced: np.ndarray) -> np.ndarray:
     )  # all below is in nepers of power
     background = _tenth(logs[sound.around(voiced)])
     rises, beside = spectrum - background, np.pad(background, _TONE_WIDTH, constant_values=-np.inf)
-    tone = (background - np.maximum(beside[: -2 * _TONE_WIDTH], beside[2 * _TONE_WIDTH :])).max()  # means would miss it
+    below, above = beside[: -2 * _TONE_WIDTH], beside[2 * _TONE_WIDTH :]
+    tone = (background - np.maximum(below, above)).max()  # means would miss it
     low_snr, high_snr = rises[hertz < 1200].mean(), rises[hertz >= 1200].mean()
     middle, times = (hertz > 400) & (hertz < 3200), np.flatnonzero(voiced)
     steps = (logs.take(times + _STEP, axis=0, mode="clip") - logs[times])[:, middle]

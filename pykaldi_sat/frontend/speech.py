@@ -119,7 +119,8 @@ def _background(bands: np.ndarray) -> np.ndarray:
 
 def _changing(bands: np.ndarray, risen: np.ndarray) -> np.ndarray:
     """(T,) whether a sound goes on for the length of a phone around the frame, and ends with another shape."""
-    steps = 10 * np.log10(bands[_PHONE:] / bands[:-_PHONE])
+    later, earlier = bands[_PHONE:], bands[:-_PHONE]
+    steps = 10 * np.log10(later / earlier)
     lasting = neighbours(~risen, _PHONE // 2 + 2) == 0
     return lasting & np.pad(steps.std(axis=1) > _CHANGE, _PHONE // 2)
 

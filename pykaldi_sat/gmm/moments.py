@@ -18,7 +18,9 @@ class Moments:
         count, dimension = frames.shape
         centre = frames[:: max(1, count // 64)].mean(axis=0)  # any nearby point keeps float32 sums exact enough
         powers = np.ones((count, 1 + 2 * dimension), np.float32)
-        np.square(np.subtract(frames, centre, out=powers[:, 1 : 1 + dimension]), out=powers[:, 1 + dimension :])
+        linear, squares = powers[:, 1 : 1 + dimension], powers[:, 1 + dimension :]
+        np.subtract(frames, centre, out=linear)
+        np.square(linear, out=squares)
         sums = (posteriors @ powers).astype(np.float64)
         return cls(sums[:, 0], sums[:, 1 : 1 + dimension], sums[:, 1 + dimension :]).shifted(centre.astype(np.float64))
 

@@ -21,7 +21,8 @@ class Stats:
         first = np.empty((num_groups, *means.shape), np.float32)
         for matrix, count, sums in zip(stored, counts, first, strict=True):  # one at a time stays in cache
             count[:] = matrix[:, 0]
-            np.subtract(matrix[:, 1:], np.multiply(count[:, None], means, out=sums), out=sums)
+            np.multiply(count[:, None], means, out=sums)
+            np.subtract(matrix[:, 1:], sums, out=sums)
             sums *= scales
         return cls(counts, first)
 

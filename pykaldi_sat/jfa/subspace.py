@@ -140,7 +140,8 @@ class SubspaceAccumulator(Sums):
     def add(self, subspace: Subspace, groups: Groups) -> None:
         """The E step."""
         means, moments, gain = subspace.posterior(groups)
-        moments += means[:, :, None] * means[:, None]
+        columns, rows = means[:, :, None], means[:, None]
+        moments += columns * rows
         self.weighted_moments += groups.counts.T @ _pack(moments)
         self.correlations += groups.accumulate(means)
         self.moments += moments.sum(axis=0)

@@ -94,7 +94,9 @@ def write_scores(name: str | Path, trials: Trials, scores: np.ndarray) -> None:
     with open_output(name) as stream:
         for start in range(0, len(trials), _LINES_A_WRITE):
             part = slice(start, start + _LINES_A_WRITE)
-            rows = np.column_stack([models[trials.model_ids[part]], tests[trials.test_ids[part]], scores[part]])
+            model_ids, test_ids = trials.model_ids[part], trials.test_ids[part]
+            columns = models[model_ids], tests[test_ids], scores[part]
+            rows = np.column_stack(columns)
             stream.write(b"%s %s %.7g\n" * len(rows) % tuple(rows.ravel().tolist()))
 
 

@@ -43,7 +43,8 @@ def train_calibration(
     require(0 < prior < 1, "--prior must lie between 0 and 1")
     apart, less = ~is_shared, trials.less_speech
     require(0 < is_target[apart].sum() < apart.sum(), "calibration needs both target and nontarget trials; add some")
-    longest = np.array([np.quantile(less[own], 1 - _LONGEST_SHARE) for own in (apart, is_shared | apart.all())])
+    lengths = less[apart], less if apart.all() else less[is_shared]
+    longest = np.array([np.quantile(own, 1 - _LONGEST_SHARE) for own in lengths])
     terms = fusion_terms(trials.profiles, less.clip(max=longest[0]))
     both = sharing_terms(trials.profiles, less.clip(max=longest[1]))
 

@@ -82,7 +82,8 @@ class Calibration:
     def apply(self, trials: Trials) -> np.ndarray:
         """(N,) log likelihood ratios"""
         profiles = trials.profiles.copy()
-        profiles[..., :_NOISE] = profiles[..., :_NOISE].clip(*self.seen[:, :_NOISE])  # no weight is extrapolated
+        amounts, (least, most) = profiles[..., :_NOISE], self.seen[:, :_NOISE]
+        amounts.clip(least, most, out=amounts)  # no weight is extrapolated
         less = np.clip(trials.less_speech, self.seen[0, _FRAMES], self.longest[:, None])
         evidence, both = evidence_of(trials, self.needs_wide_band), sharing_terms(profiles, less[1])
         fused = fused_scores(evidence, self.fusion, fusion_terms(profiles, less[0]))
@@ -109,7 +110,8 @@ def evidence_of(trials: Trials, needs_wide_band: np.ndarray) -> np.ndarray:
 def guard_evidence(trials: Trials, fused: np.ndarray, evidence: np.ndarray, longest: float) -> np.ndarray:
     """(N, 1 + 2 systems). Scores count as at the `longest` shared sides, or more speech would look like a channel."""
     scores, cosines = np.split(evidence, 2, axis=1)
-    return np.hstack([fused, scores / _swelling(trials, longest)[:, None], cosines])
+    swelling = _swelling(trials, longest)[:, None]
+    return np.hstack([fused, scores / swelling, cosines])
 
 
 def fusion_terms(profiles: np.ndarray, less_speech: np.ndarray) -> np.ndarray:

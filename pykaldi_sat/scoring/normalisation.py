@@ -30,7 +30,8 @@ def normalise(
         masks, kinds = _distinct_rows(usable)
         model_weights = 2 / (1 + np.cbrt(frame_ratios))  # a side's likeness to others shows most against a long side
         test_means = _test_moments(of_tests, masks, top)[kinds, :, 0]
-        return scores - model_weights * model_moments[:, :1] - (2 - model_weights) * test_means
+        model_means = model_moments[:, :1]
+        return scores - model_weights * model_means - (2 - model_weights) * test_means
     by_model = _standardised(scores, model_moments[:, None])
     if norm == "z":
         return by_model

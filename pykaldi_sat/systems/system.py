@@ -158,11 +158,13 @@ class System:
         """Each model that has speech against each test in turn, and the first component's raw scores (M, T)."""
         rows = np.flatnonzero([own.num_frames for own in models.roster])
         speakers = [models.roster[row] for row in rows.tolist()]
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)  # slices, since a copy can take gigabytes
+        gaps = np.flatnonzero(np.diff(rows) > 1) + 1
+        runs = [slice(own[0], own[-1] + 1) for own in np.split(rows, gaps)]  # since a copy can take gigabytes
         scores, raw = np.zeros((2, len(self.components), len(rows), len(probes.frames))), []
         for number, (name, part) in enumerate(self.components.items()):
             own, tests = models.table[name], probes.tests[name]
-            raw.append(np.vstack([part.scorer.scores(own["row"][run[0] : run[-1] + 1], tests) for run in runs]))
+            blocks = [own["row"][run] for run in runs]
+            raw.append(np.vstack([part.scorer.scores(block, tests) for block in blocks]))
             scores[0, number] = raw[-1]
             if part.cohort:
                 of_tests = probes.against_cohort[name], probes.frames
