@@ -7,6 +7,8 @@ export PATH=$PWD/.venv/bin:$PATH
 
 ruff check .
 ruff format --check .
-mypy
 shellcheck ./*.sh steps/*.sh local/*.sh local/*/*.sh tests/*.sh .ci/run
-pytest -q -n auto "$@"
+mypy & # beside the tests, since its first run keeps one core busy for over a minute
+types=$!
+pytest -q -n auto --dist worksteal "$@"
+wait "$types"
