@@ -1,7 +1,7 @@
 """`pykaldi-sat <command>`. Each public module here is one command, and its `run` function is its interface."""
 
 import gc
-import importlib
+import importlib.util
 import logging
 import os
 import signal
@@ -27,6 +27,7 @@ _FOR_USERS = {
         "truncate-data",
     ),
 }
+_NUMPY_EXTRAS = ("testing", "f2py", "ma", "polynomial")
 _KEPT_BYTES = 24 << 20
 _SHOWN = "PYKALDI_SAT_SHOW"  # scripts set it to `steps` or `warnings`; the rest of what is said is in the logs
 
@@ -64,6 +65,17 @@ def _log_to_terminal(command: str) -> None:
     log.setLevel(logging.INFO)
 
 
+def _defer_numpy_extras() -> None:
+    """SciPy imports every part of NumPy, and these take most of its time. They now load when first used."""
+    import numpy as np
+
+    for name in _NUMPY_EXTRAS:
+        if f"numpy.{name}" not in sys.modules and (spec := importlib.util.find_spec(f"numpy.{name}")) and spec.loader:
+            spec.loader = importlib.util.LazyLoader(spec.loader)
+            sys.modules[spec.name] = vars(np)[name] = module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+
+
 def _run(command: str, words: list[str]) -> None:
     if command in ("-h", "--help", "--version"):
         print(__version__ if command == "--version" else _overview())
@@ -71,6 +83,7 @@ def _run(command: str, words: list[str]) -> None:
     require(command in _commands(), "there is no such command; see pykaldi-sat --help")
     from pykaldi_sat.cli._arguments import call
 
+    _defer_numpy_extras()
     call(importlib.import_module(f"{__name__}.{command.replace('-', '_')}"), command, words)
 
 

@@ -74,7 +74,8 @@ def analyse(
                 f"{where} is sampled at {rate} Hz, and the system needs {wanted} or more; train one on such audio",
             )
             resampled[wanted] = resample(signal, rate, wanted)
-        sound = sounds.setdefault(spectrum, Sound(resampled[wanted], spectrum))
+        usual = sounds.setdefault(spectrum.usual, Sound(resampled[wanted], spectrum.usual))
+        sound = sounds.setdefault(spectrum, Sound(usual.samples, spectrum, usual))
         features, voiced = detect_speech(sound.samples, cepstra, analysis.vad, seed, sound)
         speeches[name] = Speech(features, voiced, describe(cepstra), analysis.vad, sound=sound)
     return speeches

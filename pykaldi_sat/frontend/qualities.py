@@ -22,7 +22,7 @@ _FLOOR = 1e-6  # of the mean power of the speech
 def qualities_of_sound(sound: Sound, voiced: np.ndarray) -> np.ndarray:
     """(COUNT,) from the `voiced` frames (T,), of which there are some. Neither gain nor long pauses change them."""
     bank = filter_bank(sound.spectrum, _BANDS, _LOW, min(_HIGH, 0.475 * sound.spectrum.sample_frequency))
-    bands, hertz = sound.power @ bank.weights + np.float32(1e-20), bank.centres
+    bands, hertz = bank.apply(sound.power) + np.float32(1e-20), bank.centres
     floor = _FLOOR * bands[voiced].mean()
     logs, spectrum = (
         np.log(bands + floor),

@@ -40,7 +40,7 @@ class RobustCepstra(Framing):
 
     def of(self, sound: Sound) -> np.ndarray:
         """(T, cepstra). C0 has the same mean over the speech of every recording."""
-        bands = sound.power @ self._bank.weights + np.float32(1e-20)
+        bands = self._bank.apply(sound.power) + np.float32(1e-20)
         speech = sound.speech if sound.speech.any() else np.ones(len(bands), bool)
         if self.noise_subtraction:
             near = np.sort(bands[sound.around(speech)], axis=0)

@@ -1,11 +1,13 @@
 """Power spectra of frames: what speech detection and our own front ends share."""
 
-from dataclasses import dataclass, fields
-from functools import cache
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from pykaldi_sat.frontend.framing import Framing, floored_log
+
+_BANDS_A_BLOCK = 16
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,16 @@ class Spectrum(Framing):
         """With the frames of another front end. Those that frame alike get the same one, and can share its spectra."""
         names = {field.name for field in fields(Framing)} - {"allow_downsample", "allow_upsample", "dither"}
         return Spectrum(**{name: getattr(framing, name) for name in names})
+
+    @cached_property
+    def usual(self) -> Spectrum:
+        """With frames of 25 ms every 10 ms."""
+        return replace(self, frame_length=Framing.frame_length, frame_shift=Framing.frame_shift)
+
+    def nearest(self, other: Spectrum, count: int) -> np.ndarray:
+        """(count,) the frame here that is centred nearest to each frame of the `other`."""
+        lead = other.length - self.length if self.snip_edges else other.shift - self.shift
+        return (np.arange(count) * other.shift + (lead + self.shift) // 2) // self.shift
 
     @property
     def fft_size(self) -> int:
@@ -42,6 +54,21 @@ class Spectrum(Framing):
 class FilterBank:
     weights: np.ndarray  # (bins, bands)
     centres: np.ndarray  # (bands,) in Hz
+
+    def apply(self, power: np.ndarray) -> np.ndarray:
+        """(T, bins) to (T, bands)"""
+        result = np.empty((len(power), len(self.centres)), np.float32)
+        for bins, bands in self._blocks:
+            np.matmul(power[:, bins], self.weights[bins, bands], out=result[:, bands])
+        return result
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, slice]]:
+        """Runs of bands, each with the few bins that it covers. The other weights are zero."""
+        runs = [slice(first, first + _BANDS_A_BLOCK) for first in range(0, len(self.centres), _BANDS_A_BLOCK)]
+        covered = [np.flatnonzero(self.weights[:, run].any(axis=1)) for run in runs]
+        bins = [slice(own[0], own[-1] + 1) if len(own) else slice(0) for own in covered]
+        return list(zip(bins, runs, strict=True))
 
 
 @cache

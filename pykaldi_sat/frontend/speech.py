@@ -33,6 +33,7 @@ class Sound:
 
     samples: np.ndarray
     spectrum: Spectrum
+    usual: Sound | None = None  # the same samples in the frames of `spectrum.usual`, if other front ends share them
 
     @cached_property
     def power(self) -> np.ndarray:
@@ -41,11 +42,14 @@ class Sound:
 
     @cached_property
     def speech(self) -> np.ndarray:
-        """(T,) booleans, without any hangover."""
+        """(T,) booleans, without any hangover. They are found in the usual frames, whatever the front end's."""
+        if self.spectrum != self.spectrum.usual:
+            usual = self.usual or Sound(self.samples, self.spectrum.usual)
+            return np.r_[usual.speech, False].take(usual.spectrum.nearest(self.spectrum, len(self.power)), mode="clip")
         bank = filter_bank(self.spectrum, _BANDS, _LOW, min(_HIGH, self.spectrum.sample_frequency / 2))
         speech = np.zeros(len(self.power), bool)
         if self._sounding.sum() >= _BLOCK:  # the weights undo pre-emphasis, which would favour hiss over vowels
-            bands = (self.power @ bank.weights)[self._sounding]
+            bands = bank.apply(self.power)[self._sounding]
             speech[self._sounding] = _speech_in(bands, 1 / (1 + (bank.centres / 1000) ** 2))
         return speech
 

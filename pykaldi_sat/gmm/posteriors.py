@@ -12,16 +12,36 @@ _FLOAT32_FRAMES = 1 << 14  # longer sums are carried in float64
 
 
 @dataclass(frozen=True)
+class Regions:
+    """Each of K holds the frames that are nearest to its centre."""
+
+    slopes: np.ndarray  # (D, K)
+    constants: np.ndarray  # (K,)
+
+    @classmethod
+    def around(cls, centres: np.ndarray, variances: np.ndarray) -> Regions:
+        """`centres` (K, D). Distances count in units of the deviations, which all regions share."""
+        middle = centres.mean(axis=0)  # saves float32 its digits
+        slopes = (centres - middle) / variances
+        return cls(slopes.T.astype(np.float32), -np.vecdot(slopes, (centres + middle) / 2).astype(np.float32))
+
+    def closeness(self, frames: np.ndarray) -> np.ndarray:
+        """(..., D) to (..., K): log densities, but for a term that is the same in every region."""
+        products = frames @ self.slopes
+        return np.add(products, self.constants, out=products)
+
+
+@dataclass(frozen=True)
 class Shortlists:
-    regions: Densities  # of K Gaussians; a frame lies in the region of its best
+    regions: Regions
     gaussians: np.ndarray  # (K, L) of the large GMM, to score in each region
     densities: list[Densities]  # (K,) of those
 
     def groups(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, Densities, np.ndarray]]:
         """Of each region: its Gaussians, their densities, and the times of its frames."""
-        best, coefficients = np.zeros(len(frames), np.uint8), self.regions.coefficients[:, 0]
-        for run in self.regions.runs(len(frames)):
-            best[run] = (self.regions.powers(frames[run]) @ coefficients.T).argmax(axis=1)
+        best = np.zeros(len(frames), np.uint8)
+        for run in self.densities[0].runs(len(frames)):
+            best[run] = self.regions.closeness(frames[run]).argmax(axis=1)
         ends = np.bincount(best, minlength=len(self.gaussians)).cumsum()
         times = np.split(np.argsort(best, kind="stable").astype(np.int32), ends[:-1])
         return zip(self.gaussians, self.densities, times, strict=True)

@@ -1,4 +1,4 @@
-"""A small first-level model that tells, for each frame, which third of a large GMM is worth scoring."""
+"""A coarse division of the features that tells, for each frame, which part of a large GMM is worth scoring."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from pykaldi_sat.gmm.hmm import Frames
 from pykaldi_sat.gmm.model import Densities, DiagGmm
-from pykaldi_sat.gmm.posteriors import Shortlists, align
-from pykaldi_sat.gmm.training import Floors, Shape, grow
+from pykaldi_sat.gmm.posteriors import Regions, Shortlists, align
 
-FEWEST_GAUSSIANS = 512  # below this, the first level costs about what it saves
-_REGIONS = 32
-_SHARE = 1 / 3
-_SAMPLES_A_GAUSSIAN = 24
+FEWEST_GAUSSIANS = 512  # below this, finding the region costs about what it saves
+_REGIONS = 64
+_SHARE = 9 / 32
+_STEPS, _SAMPLES_A_STEP = 8, 6  # of k-means, and of each Gaussian
+_RANKING_SAMPLES = 48  # of each Gaussian
+_SPREAD = 0.4  # lets a few samples rank the rarely needed Gaussians too
 
 
 def shortlists_for(gmm: DiagGmm, prune: float, scale: float = 1.0) -> Shortlists | None:
@@ -24,14 +24,33 @@ def shortlists_for(gmm: DiagGmm, prune: float, scale: float = 1.0) -> Shortlists
     """
     if gmm.num_gauss < FEWEST_GAUSSIANS or not prune or scale < 1:
         return None
-    noise = np.random.default_rng(0).standard_normal((_SAMPLES_A_GAUSSIAN, *gmm.means.shape), np.float32)
-    samples = (gmm.means + gmm.deviations * noise).reshape(-1, gmm.dimension).astype(np.float32)
-    regions = grow([Frames.of([samples[: len(samples) // 3]])], Shape(_REGIONS), Floors(), 2).emissions
-    # Spread posteriors let a few samples rank the rarely needed Gaussians too.
-    mass = (align(regions, samples, 0.05)[0] @ align(gmm, samples, 0.02, 0.5)[0].T).toarray()
+    rng = np.random.default_rng(0)
+    regions = _regions_of(gmm, rng)
+    closeness = regions.closeness(_samples(gmm, _RANKING_SAMPLES, rng))  # (samples, C, K)
+    shares = np.exp(_SPREAD * (closeness - closeness.max(axis=2, keepdims=True)))
+    mass = gmm.weights * (shares / shares.sum(axis=2, keepdims=True)).sum(axis=0).T
     gaussians = np.sort(np.argsort(-mass, axis=1, kind="stable")[:, : int(_SHARE * gmm.num_gauss)]).astype(np.int32)
     densities = [Densities(gmm.densities.centre, gmm.densities.coefficients[own]) for own in gaussians]
-    return Shortlists(regions.densities, gaussians, densities)
+    return Shortlists(regions, gaussians, densities)
+
+
+def _regions_of(gmm: DiagGmm, rng: np.random.Generator) -> Regions:
+    """By k-means, on fresh samples in each step."""
+    centres = gmm.means[np.linspace(0, gmm.num_gauss - 1, _REGIONS).astype(int)]
+    variances, weights = gmm.weights @ gmm.variances, np.tile(gmm.weights, _SAMPLES_A_STEP)
+    for _ in range(_STEPS):
+        samples = _samples(gmm, _SAMPLES_A_STEP, rng).reshape(-1, gmm.dimension)
+        nearest = Regions.around(centres, variances).closeness(samples).argmax(axis=1)
+        members = sparse.csr_array((weights, (nearest, np.arange(len(samples)))), (_REGIONS, len(samples)))
+        totals = members.sum(axis=1)[:, None]
+        np.divide(members @ samples, totals, out=centres, where=totals > 0)
+    return Regions.around(centres, variances)
+
+
+def _samples(gmm: DiagGmm, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, C, D)"""
+    noise = rng.standard_normal((count, *gmm.means.shape), np.float32)
+    return gmm.means.astype(np.float32) + gmm.deviations.astype(np.float32) * noise
 
 
 def aligner(

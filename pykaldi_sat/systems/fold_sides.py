@@ -62,12 +62,17 @@ def hear_audio(
             plan += [(name, seconds) for seconds in lengths]
         for session, keys in unit.sessions.items():
             samples = joined_audio(map(reader.read, keys), rate, max(_SECONDS))
-            rng, signals = sources.generator("fold", session), []
+            rng, stretches = sources.generator("fold", session), []
             for (name, seconds), place in zip(plan, rng.permutation(len(plan)).tolist(), strict=True):
-                own = samples[spread(len(samples), round(seconds * rate), place, len(plan))]
-                signals.append((channels[name].apply(own, rng) if name else own, rate, session))
-            for (name, seconds), recording in zip(plan, system.hear_audio(signals), strict=True):
-                sides += _sides(unit, session, name, seconds, [recording])
+                size = min(round(seconds * rate), len(samples))
+                stretches.append((name, spread(len(samples), size, place, len(plan))))
+            signals = {  # the long stretches of a short session are all the same
+                (name, part): (channels[name].apply(samples[part], rng) if name else samples[part], rate, session)
+                for name, part in dict.fromkeys(stretches)
+            }
+            heard = dict(zip(signals, system.hear_audio(signals.values()), strict=True))
+            for (name, seconds), stretch in zip(plan, stretches, strict=True):
+                sides += _sides(unit, session, name, seconds, [heard[stretch]])
         yield [*sides, *_pooled(sides)]
 
 

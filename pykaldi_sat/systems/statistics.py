@@ -35,7 +35,7 @@ if TYPE_CHECKING:  # these bring SciPy, which is slow to import, and which compa
 log = logging.getLogger(__name__)
 
 KIND = "statistics"
-_BATCH_FRAMES = 1 << 14
+_BATCH_FRAMES = 1 << 15
 _BATCH_UTTERANCES = 64
 _BATCH_SESSIONS = 128
 _SOURCE_TABLES = ("feats.scp", "vad.scp")
@@ -46,7 +46,7 @@ class Alignment:
     boundaries: Annotated[str | None, "fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER; unset, the model's"] = None
     posteriors: Annotated[str | None, "rspecifier of frame posteriors to use in place of the UBM's"] = None
     prune: Annotated[float, "drop Gaussians below this share of a frame's best; 0 is exact"] = 0.025
-    shortlist: Annotated[bool, "when pruning, score each frame against a third of a UBM of 512 or more"] = True
+    shortlist: Annotated[bool, "when pruning, score each frame against under a third of a UBM of 512 or more"] = True
     posterior_scale: Annotated[float | None, "below 1 spreads the posteriors; unset, the model's, or 1"] = None
 
     def __post_init__(self) -> None:
