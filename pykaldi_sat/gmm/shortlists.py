@@ -1,4 +1,4 @@
-"""A coarse division of the features that tells, for each frame, which part of a large GMM is worth scoring."""
+"""A coarse division of the features that tells, for each frame, which quarter of a large GMM is worth scoring."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,8 +10,8 @@ from pykaldi_sat.gmm.model import Densities, DiagGmm
 from pykaldi_sat.gmm.posteriors import Regions, Shortlists, align
 
 FEWEST_GAUSSIANS = 512  # below this, finding the region costs about what it saves
-_REGIONS = 64
-_SHARE = 9 / 32
+_REGIONS = 48
+_SHARE = 1 / 4
 _STEPS, _SAMPLES_A_STEP = 8, 6  # of k-means, and of each Gaussian
 _RANKING_SAMPLES = 48  # of each Gaussian
 _SPREAD = 0.4  # lets a few samples rank the rarely needed Gaussians too

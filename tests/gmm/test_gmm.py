@@ -134,7 +134,7 @@ def test_data_that_cannot_train_the_model(random):
 def test_shortlists_keep_nearly_all_the_posterior_mass_and_only_when_pruning(random):
     gmm = random_gmm(random, 512, 6)
     frames, shortlists = sample(random, gmm, 3000), shortlists_for(gmm, 0.025)
-    assert shortlists.gaussians.shape == (64, 144)
+    assert shortlists.gaussians.shape == (48, 128)
     assert shortlists_for(gmm, 0) is None and shortlists_for(gmm, 0.025, 0.4) is None
     full, short = (align(gmm, frames, 0.025, 1, own)[0] for own in (None, shortlists))
     assert full.multiply(short > 0).sum() > 0.97 * len(frames)
