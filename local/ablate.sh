@@ -19,10 +19,8 @@ compare() {
 conditions=$(cut -d ' ' -f 1 "$protocol/conditions" | xargs)
 
 define best best
-define no_jfa_best best 'components="jfa_noise jfa_narrow jfa_wide"'
-define no_jfa_noise best 'components="jfa_best jfa_narrow jfa_wide"'
-define no_jfa_narrow best 'components="jfa_best jfa_noise jfa_wide"'
-define no_jfa_wide best 'components="jfa_best jfa_noise jfa_narrow"'
+components='jfa_best jfa_noise jfa_narrow jfa_wide jfa_pitch'
+for part in $components; do define "no_$part" best "components=\"${components/$part/}\""; done
 define no_qualities best qualities=false
 define no_channels_in_calibration best shared_channels=0
 compare "$conditions"

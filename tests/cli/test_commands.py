@@ -23,6 +23,18 @@ def test_every_command_has_help(capsys):
         assert f"usage: pykaldi-sat {command} [options]" in capsys.readouterr().out
 
 
+def test_a_command_loads_the_testing_tools_of_numpy_only_when_they_are_used():
+    program = """
+import sys, pykaldi_sat.cli
+pykaldi_sat.cli.main(["settings"])
+import numpy, scipy.sparse
+assert "unittest" not in sys.modules
+numpy.testing.assert_equal(numpy.ma.masked_less([1, 2], 2).sum(), 2)
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
 def test_data_goes_to_stdout_and_logs_to_stderr():
     command = [sys.executable, "-m", "pykaldi_sat", "compute-vad", "--vad_energy_threshold=0", "ark:-", "ark,t:-"]
     done = subprocess.run(command, input="u [\n 9\n 1\n 9 ]\n", capture_output=True, text=True, check=True)

@@ -5,7 +5,7 @@ from pykaldi_sat.experiments import synthetic
 from pykaldi_sat.frontend.audio import resample
 from pykaldi_sat.frontend.simulation import noises
 from pykaldi_sat.frontend.spectrum import Spectrum
-from pykaldi_sat.frontend.speech import SpeechDetection, detect_speech
+from pykaldi_sat.frontend.speech import Sound, SpeechDetection, detect_speech
 
 RATE = 16000
 TIMES = np.arange(8 * RATE) / RATE
@@ -32,6 +32,11 @@ def test_speech_is_found_and_pauses_are_not(spoken, rate):
     found = detect_speech(resample(samples, RATE, rate), rate)
     assert found[truth].mean() > 0.93
     assert found[~truth].mean() < 0.4  # the hangover
+
+
+def test_a_front_end_with_long_frames_finds_the_same_speech(spoken):
+    usual, long = (Sound(spoken[0], own).speech for own in (Spectrum(), Spectrum(frame_length=50, frame_shift=20)))
+    assert 0.5 < long.mean() < 1 and (long == usual[1::2][: len(long)]).all()
 
 
 @pytest.mark.parametrize("gain", [1e-4, 0.03, 8])

@@ -131,8 +131,10 @@ def test_data_that_cannot_train_the_model(random):
         grow([Frames.of([np.column_stack([random.normal(size=99), np.full(99, 3.3)])])], Shape(2), Floors(), 1)
 
 
-def test_shortlists_keep_nearly_all_the_posterior_mass_and_only_when_pruning(random):
+@pytest.mark.parametrize("offset", [0, 3000])
+def test_shortlists_keep_nearly_all_the_posterior_mass_and_only_when_pruning(random, offset):
     gmm = random_gmm(random, 512, 6)
+    gmm = replace(gmm, means=gmm.means + offset)
     frames, shortlists = sample(random, gmm, 3000), shortlists_for(gmm, 0.025)
     assert shortlists.gaussians.shape == (48, 128)
     assert shortlists_for(gmm, 0) is None and shortlists_for(gmm, 0.025, 0.4) is None
