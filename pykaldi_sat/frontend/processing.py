@@ -9,9 +9,8 @@ import numpy as np
 from pykaldi_sat.errors import require
 from pykaldi_sat.frontend.silence import digital_silence
 
-_BLOCK = 12  # frames
+_BLOCK, _RUN = 12, 1024  # frames
 _LEAST_VARIANCE = np.float32(1e-6)
-_RUNNING_SUM = np.tri(_BLOCK, dtype=np.float32)
 
 
 @dataclass(frozen=True)
@@ -78,13 +77,13 @@ def _subtract_sliding_mean(features: np.ndarray, window: int) -> None:
     if moves <= 0:
         features -= head
         return
-    # The mean is a running sum of what enters and leaves. NumPy's cumsum is slow, so it runs only over blocks.
-    steps = np.zeros((-(-moves // _BLOCK), _BLOCK, len(head)), np.float32)
-    entering, leaving, changes = features[window:], features[:-window], steps.reshape(-1, len(head))[:moves]
-    np.subtract(entering, leaving, out=changes)
-    means = (_RUNNING_SUM / window) @ steps
-    means += (head + means[:, -1].cumsum(axis=0, dtype=np.float64) - means[:, -1]).astype(np.float32)[:, None]
-    means, first = means.reshape(-1, len(head))[:moves], window // 2 + 1
+    means, first = features[window:] - features[:-window], window // 2 + 1  # what enters, less what leaves
+    means *= 1 / window
+    for start in range(0, moves, _RUN):  # each run starts from a true mean, so that rounding cannot build up
+        run = means[start : start + _RUN]
+        run[0] += _mean(features[start : start + window]) if start else head
+        sums = run if len(head) % 2 else run.view(np.complex64)  # two columns at once are twice as fast
+        np.cumsum(sums, axis=0, out=sums)
     features[:first] -= head
     features[first : first + moves] -= means
     features[first + moves :] -= means[-1]

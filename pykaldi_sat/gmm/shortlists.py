@@ -1,4 +1,7 @@
-"""A coarse division of the features that tells, for each frame, which quarter of a large GMM is worth scoring."""
+"""A coarse division of the features that tells, for each frame, which Gaussians of a large GMM are worth scoring.
+
+Shapes: C Gaussians, K regions.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,46 +14,44 @@ from pykaldi_sat.gmm.posteriors import Regions, Shortlists, align
 
 FEWEST_GAUSSIANS = 512  # below this, finding the region costs about what it saves
 _REGIONS = 48
-_SHARE = 1 / 4
-_STEPS, _SAMPLES_A_STEP = 8, 6  # of k-means, and of each Gaussian
-_RANKING_SAMPLES = 48  # of each Gaussian
-_SPREAD = 0.4  # lets a few samples rank the rarely needed Gaussians too
+_SHARE = 7 / 32
+_STEPS = 12  # of k-means
 
 
 def shortlists_for(gmm: DiagGmm, prune: float, scale: float = 1.0) -> Shortlists | None:
-    """Learned on seeded samples of the GMM itself, so they are the same in every job, and Kaldi's UBMs have them too.
+    """They follow from the GMM alone, so they are the same in every job, and Kaldi's UBMs have them too.
 
     None where posteriors are to be exact, or are spread too widely for a shortlist.
     """
     if gmm.num_gauss < FEWEST_GAUSSIANS or not prune or scale < 1:
         return None
-    rng = np.random.default_rng(0)
-    regions = _regions_of(gmm, rng)
-    closeness = regions.closeness(_samples(gmm, _RANKING_SAMPLES, rng))  # (samples, C, K)
-    shares = np.exp(_SPREAD * (closeness - closeness.max(axis=2, keepdims=True)))
-    mass = gmm.weights * (shares / shares.sum(axis=2, keepdims=True)).sum(axis=0).T
+    regions = _regions_of(gmm)
+    mass = gmm.weights * _shares(gmm, regions).T
     gaussians = np.sort(np.argsort(-mass, axis=1, kind="stable")[:, : int(_SHARE * gmm.num_gauss)]).astype(np.int32)
     densities = [Densities(gmm.densities.centre, gmm.densities.coefficients[own]) for own in gaussians]
     return Shortlists(regions, gaussians, densities)
 
 
-def _regions_of(gmm: DiagGmm, rng: np.random.Generator) -> Regions:
-    """By k-means, on fresh samples in each step."""
-    centres = gmm.means[np.linspace(0, gmm.num_gauss - 1, _REGIONS).astype(int)]
-    variances, weights = gmm.weights @ gmm.variances, np.tile(gmm.weights, _SAMPLES_A_STEP)
+def _regions_of(gmm: DiagGmm) -> Regions:
+    """By k-means on the means."""
+    centres, variances = gmm.means[np.linspace(0, gmm.num_gauss - 1, _REGIONS).astype(int)], gmm.weights @ gmm.variances
     for _ in range(_STEPS):
-        samples = _samples(gmm, _SAMPLES_A_STEP, rng).reshape(-1, gmm.dimension)
-        nearest = Regions.around(centres, variances).closeness(samples).argmax(axis=1)
-        members = sparse.csr_array((weights, (nearest, np.arange(len(samples)))), (_REGIONS, len(samples)))
-        totals = members.sum(axis=1)[:, None]
-        np.divide(members @ samples, totals, out=centres, where=totals > 0)
+        nearest = Regions.around(centres, variances).closeness(gmm.means).argmax(axis=1)
+        members = gmm.weights * np.eye(_REGIONS)[:, nearest]
+        totals = members.sum(axis=1, keepdims=True)
+        np.divide(members @ gmm.means, totals, out=centres, where=totals > 0)
     return Regions.around(centres, variances)
 
 
-def _samples(gmm: DiagGmm, count: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, C, D)"""
-    noise = rng.standard_normal((count, *gmm.means.shape), np.float32)
-    return gmm.means.astype(np.float32) + gmm.deviations.astype(np.float32) * noise
+def _shares(gmm: DiagGmm, regions: Regions) -> np.ndarray:
+    """(C, K) about how much of each Gaussian falls into each region, by how far its mean is from their border."""
+    closeness, slopes = regions.closeness(gmm.means), regions.slopes.astype(float)
+    homes = slopes.T[closeness.argmax(axis=1)]
+    weighted = gmm.variances * homes
+    variances = gmm.variances @ slopes**2 - 2 * weighted @ slopes + np.vecdot(weighted, homes)[:, None]
+    distances = (closeness.max(axis=1, keepdims=True) - closeness) / np.sqrt(np.maximum(variances, 1e-12))
+    tails = np.exp(-0.717 * distances - 0.416 * distances**2)  # twice the normal tail, after Lin (1989)
+    return tails / tails.sum(axis=1, keepdims=True)
 
 
 def aligner(

@@ -46,7 +46,7 @@ class Alignment:
     boundaries: Annotated[str | None, "fixed:FRAMES, spectral, ctm:FILE or ali:RSPECIFIER; unset, the model's"] = None
     posteriors: Annotated[str | None, "rspecifier of frame posteriors to use in place of the UBM's"] = None
     prune: Annotated[float, "drop Gaussians below this share of a frame's best; 0 is exact"] = 0.025
-    shortlist: Annotated[bool, "when pruning, score each frame against a quarter of a UBM of 512 or more"] = True
+    shortlist: Annotated[bool, "when pruning, score each frame against under a quarter of a UBM of 512 or more"] = True
     posterior_scale: Annotated[float | None, "below 1 spreads the posteriors; unset, the model's, or 1"] = None
 
     def __post_init__(self) -> None:

@@ -136,7 +136,7 @@ def test_shortlists_keep_nearly_all_the_posterior_mass_and_only_when_pruning(ran
     gmm = random_gmm(random, 512, 6)
     gmm = replace(gmm, means=gmm.means + offset)
     frames, shortlists = sample(random, gmm, 3000), shortlists_for(gmm, 0.025)
-    assert shortlists.gaussians.shape == (48, 128)
+    assert shortlists.gaussians.shape == (48, 112)
     assert shortlists_for(gmm, 0) is None and shortlists_for(gmm, 0.025, 0.4) is None
     full, short = (align(gmm, frames, 0.025, 1, own)[0] for own in (None, shortlists))
     assert full.multiply(short > 0).sum() > 0.97 * len(frames)
