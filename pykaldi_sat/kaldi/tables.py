@@ -23,6 +23,7 @@ Encode = Callable[[Encoder, Any], None]
 
 _SURPLUS_ROWS = 3  # Kaldi lets a range overshoot, since segment times are rounded
 _MOST_OPEN_FILES = 32
+_BUFFER = 4096  # bytes; a larger one would mostly hold the neighbours of an object, which another job reads
 _SPAN = re.compile(r"(\d+):(\d+)")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
@@ -56,7 +57,7 @@ class Script:
         if path not in self._archives:
             if len(self._archives) == _MOST_OPEN_FILES:
                 self.__del__()
-            self._archives[path] = Path(path).open("rb")  # noqa: SIM115 (kept open for later entries)
+            self._archives[path] = Path(path).open("rb", _BUFFER)  # noqa: SIM115 (kept open for later entries)
         self._archives[path].seek(offset)
         return self._decode(Decoder(self._archives[path], where))
 

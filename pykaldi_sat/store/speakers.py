@@ -47,6 +47,12 @@ class Models:
     roster: list[Enrolled]
     table: np.ndarray  # (M,) records of the system's `model_type`
 
+    @classmethod
+    def joined(cls, parts: Sequence[Models]) -> Models:
+        if len(parts) == 1:  # since a copy can take gigabytes
+            return parts[0]
+        return cls([own for part in parts for own in part.roster], np.concatenate([part.table for part in parts]))
+
     def __len__(self) -> int:
         return len(self.roster)
 

@@ -1,11 +1,11 @@
-"""The jobs of a calibration fold. Its models and tests wait on disk, so a job holds only two speakers' at a time."""
+"""The jobs of a calibration fold. Its models and tests wait on disk, so a job holds only a few speakers' at a time."""
 
+import math
 import pickle
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.kaldi.streams import open_output
 from pykaldi_sat.kaldi.text import to_bytes
 from pykaldi_sat.scoring.conditions import Trials
-from pykaldi_sat.store.roster import enrolled_as
+from pykaldi_sat.store.roster import Enrolled, enrolled_as
+from pykaldi_sat.store.speakers import Models
 from pykaldi_sat.systems.fold_sides import FoldSide
 from pykaldi_sat.systems.sides import frames_in
 from pykaldi_sat.systems.system import System
@@ -22,6 +23,7 @@ from pykaldi_sat.systems.system import System
 Hearing = Callable[[Shard], Iterator[list[FoldSide]]]  # yields all the sides of each speaker
 
 _SHORT_SECONDS, _SHORT_MODELS = 5, 0.15  # enrolments are seldom shorter, so only this share of such sides are models
+_MODELS_A_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class FoldSpeaker:
     name: str
     models: list[FoldSide]  # without their statistics
     tests: list[FoldSide]  # the same
-    models_file: Path
+    roster: list[Enrolled]  # of the models
+    models_file: Path  # their table
     probes_file: Path
 
 
@@ -43,13 +46,18 @@ def enrol_speakers(
         models = [own for own in sides if own.seconds >= _SHORT_SECONDS or rng.random() < _SHORT_MODELS]
         tests = [own for own in sides if len(own.sessions) == 1]
         roster = [enrolled_as(data, name, frames_in(own.side)) for own in models]
-        stem = directory / f"{shard.job}.{number}"
+        models_file, probes_file = (directory / f"{shard.job}.{number}.{own}" for own in ("npy", "probes"))
+        with open_output(models_file) as stream:
+            np.save(stream, system.enrol([own.side for own in models], roster).table)
+        with open_output(probes_file) as stream:
+            pickle.dump(system.probes([own.side for own in tests]), stream, pickle.HIGHEST_PROTOCOL)
         yield FoldSpeaker(
             name,
             [replace(own, side=[]) for own in models],
             [replace(own, side=[]) for own in tests],
-            _written(Path(f"{stem}.models"), system.enrol([own.side for own in models], roster)),
-            _written(Path(f"{stem}.probes"), system.probes([own.side for own in tests])),
+            roster,
+            models_file,
+            probes_file,
         )
 
 
@@ -60,14 +68,25 @@ def compare_speakers(
 
     Trial n has the model `rows[n]` and the test `columns[n]`, counted through all the `speakers`.
     """
-    claimed, rows = _owners([len(own.models) for own in speakers], rows)
     tested, columns = _owners([len(own.tests) for own in speakers], columns)
-    for second in with_progress(shard.of(np.unique(tested).tolist())):
-        probes = _read(speakers[second].probes_file)
-        for first in np.unique(claimed[tested == second]):
-            wanted = np.flatnonzero((claimed == first) & (tested == second))
-            trials, _ = system.compare(_read(speakers[first].models_file), probes)
-            yield wanted, trials[rows[wanted] * len(probes.frames) + columns[wanted]]
+    for number in with_progress(shard.of(np.unique(tested).tolist())):
+        with speakers[number].probes_file.open("rb") as stream:
+            probes = pickle.load(stream)
+        own = np.flatnonzero(tested == number)
+        needed = np.unique(rows[own])
+        for batch in np.array_split(needed, math.ceil(len(needed) / _MODELS_A_BATCH)):
+            wanted = own[np.isin(rows[own], batch)]
+            trials, _ = system.compare(_models(speakers, batch), probes)
+            yield wanted, trials[batch.searchsorted(rows[wanted]) * len(probes.frames) + columns[wanted]]
+
+
+def _models(speakers: Sequence[FoldSpeaker], rows: np.ndarray) -> Models:
+    """Reads only these rising `rows`, counted through all the `speakers`."""
+    owners, places = _owners([len(own.models) for own in speakers], rows)
+    tables = {owner: np.load(speakers[owner].models_file, "r") for owner in set(owners.tolist())}
+    chosen = list(zip(owners.tolist(), places.tolist(), strict=True))
+    table = np.concatenate([tables[owner][place : place + 1] for owner, place in chosen])
+    return Models([speakers[owner].roster[place] for owner, place in chosen], table)
 
 
 def _owners(counts: Sequence[int], places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,14 +94,3 @@ def _owners(counts: Sequence[int], places: np.ndarray) -> tuple[np.ndarray, np.n
     ends = np.cumsum(counts)
     owners = ends.searchsorted(places, side="right")
     return owners, places - (ends - counts)[owners]
-
-
-def _written(path: Path, content: object) -> Path:
-    with open_output(path) as stream:
-        pickle.dump(content, stream, pickle.HIGHEST_PROTOCOL)
-    return path
-
-
-def _read(path: Path) -> Any:
-    with path.open("rb") as stream:
-        return pickle.load(stream)

@@ -10,6 +10,7 @@ from itertools import cycle
 
 import numpy as np
 
+from pykaldi_sat.corpus.analysis import analyse
 from pykaldi_sat.corpus.augmentation import Sources, joined_audio, spread
 from pykaldi_sat.corpus.features import AudioReader
 from pykaldi_sat.corpus.frames import Speech
@@ -54,7 +55,7 @@ def hear_audio(
     rate = max(own.rate for own in system.analyses.values())
     reader, simulator = AudioReader(data), sources.simulator(data, rate)
     pairings = [_pairing(data, units, sources.generator("pairs", number)) for number in range(rounds)]
-    for unit in with_progress(shard.of(units)):
+    for unit in with_progress(shard.of(sorted(units, key=lambda own: len(own.sessions)))):  # evens out the jobs
         plan, channels, sides = [(AS_RECORDED, seconds) for seconds in _SECONDS], {}, []
         for number, (pairing, (kinds, lengths)) in enumerate(zip(pairings, cycle(_ROUNDS))):
             name = f"{pairing[unit.speaker]} {number}"
@@ -67,10 +68,11 @@ def hear_audio(
                 size = min(round(seconds * rate), len(samples))
                 stretches.append((name, spread(len(samples), size, place, len(plan))))
             signals = {  # the long stretches of a short session are all the same
-                (name, part): (channels[name].apply(samples[part], rng) if name else samples[part], rate, session)
+                (name, part): channels[name].apply(samples[part], rng) if name else samples[part]
                 for name, part in dict.fromkeys(stretches)
             }
-            heard = dict(zip(signals, system.hear_audio(signals.values()), strict=True))
+            speeches = (("", analyse(own, rate, system.analyses, session)) for own in signals.values())
+            heard = dict(zip(signals, system.hear(speeches), strict=True))
             for (name, seconds), stretch in zip(plan, stretches, strict=True):
                 sides += _sides(unit, session, name, seconds, [heard[stretch]])
         yield [*sides, *_pooled(sides)]
