@@ -1,7 +1,7 @@
 """Kaldi-style command lines from a function's signature.
 
 Positional parameters are the arguments. Keyword parameters are options, and a group of settings gives one for each.
-An option whose type is a tuple may be repeated.
+An option whose type is a tuple may be repeated. A last `*parameter` takes one argument or more, and `*more` any number.
 """
 
 import inspect
@@ -48,10 +48,11 @@ def call(module: ModuleType, command: str, words: Sequence[str]) -> None:
     settings, arguments = _for_job(settings, arguments)
     values = _values(settings, options)
     takes_many = bool(positional) and positional[-1].kind == inspect.Parameter.VAR_POSITIONAL
-    if len(arguments) < len(positional) or (len(arguments) > len(positional) and not takes_many):
+    fewest = sum(p.name != "more" for p in positional)
+    if len(arguments) < fewest or (len(arguments) > len(positional) and not takes_many):
         raise InputError(f"expected {_usage(positional)}, found {len(arguments)} argument(s); see --help")
 
-    takers = positional + positional[-1:] * (len(arguments) - len(positional))
+    takers = (positional + positional[-1:] * len(arguments))[: len(arguments)]
     module.run(
         *(parse_value(text, p.annotation, f"<{p.name}>") for text, p in zip(arguments, takers, strict=True)),
         **{p.name: values[p.name] for p in parameters if p.kind == p.KEYWORD_ONLY and p.name in values},
@@ -127,7 +128,8 @@ def _kind(annotation: Any) -> Any:
 
 
 def _usage(positional: Sequence[inspect.Parameter]) -> str:
-    return " ".join(f"<{p.name.replace('_', '-')}>" + "..." * (p.kind == p.VAR_POSITIONAL) for p in positional)
+    words = (f"<{p.name.replace('_', '-')}>" + "..." * (p.kind == p.VAR_POSITIONAL) for p in positional)
+    return " ".join(words).replace("<more>", "[more]")
 
 
 def _option_help(options: Mapping[str, Field], is_script: bool) -> str:

@@ -80,6 +80,7 @@ def _calls(
     boundaries = [word for own in settings if own.data_boundaries for word in ("--boundaries", own.data_boundaries)]
     hearing = [*["--given-features", "true"] * bool(view), *boundaries]
     homes: dict[_Variant, Path] = {}
+    scoring: dict[tuple[Path, Path], list[object]] = {}  # conditions with the same system and tests share a call
     for condition, trials in conditions.items():
         enroll, test, scores = data / condition.enroll, data / condition.test, exp / definition.name / condition.name
         resolve_keys(trials, trials.tests, DataDir(test, labelled=False).units(settings[0].per), "test", test)
@@ -95,7 +96,11 @@ def _calls(
         changes = [*(f"{name}={text}" for name, text in definition.changes.items()), *variant.changes]
         yield "train_system", [*options, *(word for own in changes for word in ("--set", own)), variant.train, system]
         yield "enroll_system", ["--replace", "true", "--per", per, *hearing, system, enroll, speakers]
-        yield "score_system", [*hearing, system, speakers, test, trials.source, scores]
+        if (system, test) in scoring:
+            scoring[system, test] += [speakers, trials.source, scores]
+        else:
+            scoring[system, test] = [*hearing, system, speakers, test, trials.source, scores]
+    yield from (("score_system", arguments) for arguments in scoring.values())
 
 
 def _check_trained(system: Path, definition: Definition, variant: _Variant, catalogue: Catalogue) -> None:

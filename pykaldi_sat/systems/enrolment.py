@@ -1,6 +1,7 @@
 """Adding sessions to a speakers folder, and scoring trials against it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -8,14 +9,14 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from pykaldi_sat.errors import InputError
+from pykaldi_sat.errors import InputError, require
 from pykaldi_sat.jobs.launcher import Jobs
 from pykaldi_sat.jobs.shards import Shard, with_progress
 from pykaldi_sat.jobs.step import Step
 from pykaldi_sat.kaldi.data_dir import DataDir, Unit
 from pykaldi_sat.store import speakers
 from pykaldi_sat.store.roster import UNKNOWN_SEX, Enrolled, Enrolment, enrolled_as, report_silent
-from pykaldi_sat.store.speakers import Side, Writer
+from pykaldi_sat.store.speakers import Models, Side, Writer
 from pykaldi_sat.store.system_folder import MANIFEST, read_manifest
 from pykaldi_sat.systems.folder import StoredSystem, load_system
 from pykaldi_sat.systems.sides import Source, frames_in, joined, side_batches
@@ -37,6 +38,14 @@ class Hearing:
         """What the result depends on, for a `Step`."""
         read_manifest(system_dir, verify=False)
         return [system_dir / MANIFEST, data, DataDir(data).tables("wav.scp"), self]
+
+
+class Request(NamedTuple):
+    """One trial list to score."""
+
+    speakers_dir: Path
+    trials: Path
+    score_dir: Path
 
 
 class Speaker(NamedTuple):
@@ -80,25 +89,31 @@ def enroll_system(
 
 
 def score_system(
-    system_dir: Path,
-    folder: Path,
-    data_path: Path,
-    trials: Path,
-    directory: Path,
-    side: TestSide,
-    hearing: Hearing,
-    jobs: Jobs,
+    system_dir: Path, data_path: Path, requests: Sequence[Request], side: TestSide, hearing: Hearing, jobs: Jobs
 ) -> None:
-    """Writes `directory/scores` for the trials of the folder's speakers against the data."""
-    inputs = [*hearing.inputs(system_dir, data_path), speakers.SpeakersFolder(folder).revision(), trials, side]
-    with Step("score_system", directory, jobs, inputs, score_outputs(directory)) as step:
-        if step.is_done:
+    """Writes the scores of each request that does not have them yet. The data is heard once for all."""
+    by_directory = {own.score_dir.resolve(): own for own in requests}
+    require(len(by_directory) == len(requests), "two trial lists have the same score directory; give each its own")
+    with ExitStack() as held:
+        pending, shared = {}, [*hearing.inputs(system_dir, data_path), side]
+        for _, own in sorted(by_directory.items()):  # so that two processes never wait for each other's locks
+            inputs = [*shared, speakers.SpeakersFolder(own.speakers_dir).revision(), own.trials]
+            step = held.enter_context(Step("score_system", own.score_dir, jobs, inputs, score_outputs(own.score_dir)))
+            if not step.is_done:
+                pending[own] = step
+        if not pending:
             return
         stored = load_system(system_dir)
-        enrolled = stored.speakers(folder)
-        listed = TrialList(trials, enrolled.summary(), folder, data_path, _with_default_unit(side, stored))
-        _, models = enrolled.models(stored.system.model_type, listed.models)
-        score_trials(stored.system, models, listed, hearing.source(stored.system, listed.data), directory, step)
+        system, side = stored.system, _with_default_unit(side, stored)
+        folders = [stored.speakers(own.speakers_dir) for own in pending]
+        lists = [
+            TrialList(own.trials, folder.summary(), folder.path, data_path, side, own.score_dir)
+            for own, folder in zip(pending, folders, strict=True)
+        ]
+        models = Models.joined(
+            [folder.models(system.model_type, own.models)[1] for own, folder in zip(lists, folders, strict=True)]
+        )
+        score_trials(system, models, lists, hearing.source(system, lists[0].data), next(iter(pending.values())))
 
 
 def _with_default_unit(side: TestSide, stored: StoredSystem) -> TestSide:

@@ -60,13 +60,13 @@ class ModelScoring:
     ) -> None:
         """`rows_of` gives the named models in batches, and `source_of` the sides of the tests or of the cohort."""
         enrolled = read_roster(self.model_dir)
-        listed = TrialList(self.trials, enrolled, self.model_dir, self.data, self.side)
+        listed = TrialList(self.trials, enrolled, self.model_dir, self.data, self.side, self.directory)
         roster = [enrolled[key] for key in listed.models]
         cohort = self._cohort(scorer, source_of, cohort_inputs, roster, listed.data)
         system = System({COMPONENT: Component(scorer, cohort)})
         batches = rows_of([key for key in listed.models if enrolled[key].num_frames])
         models = system.models_from(({COMPONENT: rows} for rows in batches), roster)
-        score_trials(system, models, listed, source_of(listed.data, False), self.directory, step)
+        score_trials(system, models, [listed], source_of(listed.data, False), step)
 
     def _cohort(
         self,

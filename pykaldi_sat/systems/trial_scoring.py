@@ -34,14 +34,19 @@ class TestSide:
 
 
 class TrialList:
-    """Trials whose every key is known: models among `enrolled`, which `model_dir` holds, and tests in `data`."""
+    """Trials whose every key is known: models among `enrolled`, which `model_dir` holds, and tests in `data`.
 
-    def __init__(self, path: Path, enrolled: Collection[str], model_dir: Path, data: Path, side: TestSide) -> None:
-        self.trials = read_trials(path)
+    Their scores go into `directory`.
+    """
+
+    def __init__(
+        self, path: Path, enrolled: Collection[str], model_dir: Path, data: Path, side: TestSide, directory: Path
+    ) -> None:
+        self.trials, self.directory = read_trials(path), directory
         self.data = DataDir(data, side.utt2session, labelled=side.per == "speaker")
-        units = self.data.units(side.per or "utterance")
+        self.units = self.data.units(side.per or "utterance")
         self.models = resolve_keys(self.trials, self.trials.models, enrolled, "model", model_dir)
-        self.tests = [units[key] for key in resolve_keys(self.trials, self.trials.tests, units, "test", data)]
+        self.tests = resolve_keys(self.trials, self.trials.tests, self.units, "test", data)
 
 
 def unknown_keys(keys: Sequence[str], known: Collection[str]) -> list[str]:
@@ -63,26 +68,55 @@ def score_outputs(directory: Path) -> list[Path]:
 
 
 def score_trials(
-    system: System, models: Models, listed: TrialList, source: Source, directory: Path, launcher: Launcher
+    system: System, models: Models, lists: Sequence[TrialList], source: Source, launcher: Launcher
 ) -> None:
-    """Writes `scores` in trial order, and the files that go with it. `models` are those of the trials, in order."""
-    trials = listed.trials
-    for name in ("metrics.json", "det.png"):
-        (directory / name).unlink(missing_ok=True)
-    require(
-        any(model.num_frames for model in models.roster),
-        f"no model of {trials.source} has speech; check the enrolment audio and its VAD",
-    )
-    by_test = np.split(np.argsort(trials.test_ids, kind="stable"), np.bincount(trials.test_ids).cumsum()[:-1])
-    wanted = [trials.model_ids[own] for own in by_test]
-    blocks = _blocks(system, listed, wanted, launcher.jobs.nj)
-    final, raw, test_frames = np.empty(len(trials)), np.empty(len(trials), np.float32), np.empty(len(by_test), int)
-    task = partial(_score_blocks, system, models, source, listed.tests, wanted, blocks)
-    for tests, frames, scores in launcher.stream("score", task):
-        own = np.concatenate([by_test[test] for test in tests])
-        test_frames[tests], (final[own], raw[own]) = frames, scores
+    """Writes each list's `scores` in trial order, and the files that go with it.
 
-    model_frames = np.array([model.num_frames for model in models.roster])
+    `models` are those of each list in turn. The lists are of one data directory, and each test is heard once for all.
+    """
+    model_starts = np.cumsum([0, *(len(own.models) for own in lists)])
+    model_frames = np.split(np.array([model.num_frames for model in models.roster]), model_starts[1:-1])
+    for listed, frames in zip(lists, model_frames, strict=True):
+        for name in ("metrics.json", "det.png"):
+            (listed.directory / name).unlink(missing_ok=True)
+        require(frames.any(), f"no model of {listed.trials.source} has speech; check the enrolment audio and its VAD")
+
+    keys = sorted({key for own in lists for key in own.tests})  # which keeps the tests of one recording together
+    numbers = {key: number for number, key in enumerate(keys)}
+    tests = [np.array([numbers[key] for key in own.tests], np.int32) for own in lists]
+    by_test, wanted = _by_test([own.trials for own in lists], model_starts, tests)
+    ends = np.cumsum([len(own.trials) for own in lists])
+    final, raw, test_frames = np.empty(ends[-1]), np.empty(ends[-1], np.float32), np.empty(len(keys), int)
+    units, blocks = [lists[0].units[key] for key in keys], _blocks(system, len(models), wanted, launcher.jobs.nj)
+    task = partial(_score_blocks, system, models, source, units, wanted, blocks)
+    for batch, frames, scores in launcher.stream("score", task):
+        places = np.concatenate([by_test[test] for test in batch])
+        test_frames[batch], (final[places], raw[places]) = frames, scores
+
+    for listed, end, of_models, own in zip(lists, ends, model_frames, tests, strict=True):
+        part = slice(end - len(listed.trials), end)
+        _write_results(system, listed, final[part], raw[part], of_models, test_frames[own])
+
+
+def _by_test(
+    lists: Sequence[Trials], model_starts: np.ndarray, tests: Sequence[np.ndarray]
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """For each test: the places of its trials in the `lists` end to end, and the rows of their models."""
+    test_ids = np.concatenate([numbers[own.test_ids] for own, numbers in zip(lists, tests, strict=True)])
+    model_ids = np.concatenate([own.model_ids + int(start) for own, start in zip(lists, model_starts, strict=False)])
+    places = np.split(np.argsort(test_ids, kind="stable"), np.bincount(test_ids).cumsum()[:-1])
+    return places, [model_ids[own] for own in places]
+
+
+def _write_results(
+    system: System,
+    listed: TrialList,
+    final: np.ndarray,
+    raw: np.ndarray,
+    model_frames: np.ndarray,
+    test_frames: np.ndarray,
+) -> None:
+    trials, directory = listed.trials, listed.directory
     if len(silent := np.flatnonzero((model_frames == 0)[trials.model_ids] | (test_frames == 0)[trials.test_ids])):
         first = trials.name(silent[0])
         log.warning("%d trial(s) have no speech on one side and score %g, first %s", len(silent), NEUTRAL_SCORE, first)
@@ -110,14 +144,11 @@ def _origin(system: System, is_raw: bool) -> list[dict[str, object]]:
 
 
 def _blocks(
-    system: System, listed: TrialList, wanted: Sequence[np.ndarray], num_jobs: int
+    system: System, num_models: int, wanted: Sequence[np.ndarray], num_jobs: int
 ) -> list[tuple[np.ndarray, list[int]]]:
-    """Tests go in the order of their keys, which keeps those of one recording together."""
-    order = sorted(range(len(wanted)), key=listed.trials.tests.__getitem__)
-    size = min(_TESTS_A_BLOCK, 1 + len(order) // (4 * num_jobs)) if num_jobs > 1 else _TESTS_A_BLOCK
+    size = min(_TESTS_A_BLOCK, 1 + len(wanted) // (4 * num_jobs)) if num_jobs > 1 else _TESTS_A_BLOCK
     density = max(part.scorer.least_density for part in system.components.values())
-    blocks = dense_blocks([wanted[test] for test in order], len(listed.trials.models), size, density)
-    return [(rows, [order[place] for place in places]) for rows, places in blocks]
+    return list(dense_blocks(wanted, num_models, size, density))
 
 
 def _score_blocks(
@@ -132,8 +163,10 @@ def _score_blocks(
     """For each batch of tests: their numbers, their frames, and the final and raw scores (2, N) of their trials."""
     blocks = shard.of(blocks)
     sides = source([units[test] for _, tests in blocks for test in tests])
-    for rows, block_tests in with_progress(blocks):
-        speakers = models[rows]
+    rows, speakers = np.arange(len(models)), models
+    for block_rows, block_tests in with_progress(blocks):
+        if not np.array_equal(block_rows, rows):
+            rows, speakers = block_rows, models[block_rows]
         for batch in side_batches(zip(block_tests, sides, strict=False)):
             tests = [test for test, _ in batch]
             scores = system.score(speakers, [side for _, side in batch])

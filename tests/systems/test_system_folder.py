@@ -12,6 +12,7 @@ from scipy.signal import resample_poly
 from support import ROOT, TINY_BEST, load, refusal, sat, scores_in, script, step, write_data
 
 from pykaldi_sat.api import InputError, JfaSystem, Stakes, System, analyse
+from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.speech_reader import AudioReader
 from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.groups import values_of
@@ -28,6 +29,35 @@ def as_file(data, key):
     samples, rate, _ = AudioReader(DataDir(data, labelled=False)).read(key)
     soundfile.write(f"{key}.wav", samples, rate)
     return f"{key}.wav"
+
+
+def test_lists_on_the_same_tests_are_heard_once_and_score_as_they_do_alone(studio, monkeypatch):
+    lines = studio.trials.read_text().splitlines()
+    write_lines("first", lines[::2])
+    write_lines("second", [line for line in reversed(lines) if "eval001-1" not in line][:40])
+    copy_data(DataDir(studio.enroll), Path("half"), DataDir(studio.enroll).utterances[::2])
+    step("enroll_system", studio.system, studio.enroll, "these")
+    step("enroll_system", studio.system, "half", "those")
+    step("score_system", studio.system, "these", studio.test, "first", "alone1", nj=2)
+    step("score_system", studio.system, "those", studio.test, "second", "alone2", nj=2)
+
+    heard, read = [], AudioReader.read
+    monkeypatch.setattr(AudioReader, "read", lambda self, key: heard.append(key) or read(self, key))
+    both = "score-system", "--nj=1", studio.system, "these", studio.test, "first", "z1", "those", "second"
+    sat(*both, "a2")
+    assert sorted(heard) == sorted({*read_map("z1/test2num_frames"), *read_map("a2/test2num_frames")})
+    for alone, together in (("alone1", "z1"), ("alone2", "a2")):
+        assert list(scores_in(f"{together}/scores")) == list(scores_in(f"{alone}/scores"))
+        assert scores_in(f"{together}/scores") == pytest.approx(scores_in(f"{alone}/scores"), abs=2e-3)
+        for table in ("model2num_frames", "test2num_frames"):
+            assert read_map(f"{together}/{table}") == read_map(f"{alone}/{table}")
+
+    heard.clear()
+    write_lines("second", lines[:1])
+    sat(*both, "a2")
+    assert heard == [lines[0].split()[1]]
+    assert "the same score directory" in refusal(*both, "./z1")
+    assert "each further trial list takes" in refusal(*both)
 
 
 def test_the_recipe_the_steps_the_commands_and_python_agree(studio, capsys):
