@@ -19,7 +19,7 @@ compare() {
 conditions=$(cut -d ' ' -f 1 "$protocol/conditions" | xargs)
 
 define best best
-components='jfa_best jfa_noise jfa_narrow jfa_wide jfa_pitch'
+components=$(sed -n 's/^components="\(.*\)"$/\1/p' "$recipe/conf/systems/best.conf")
 for part in $components; do define "no_$part" best "components=\"${components/$part/}\""; done
 define no_qualities best qualities=false
 define no_channels_in_calibration best shared_channels=0

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ENVIRONMENT, ROOT, load, refusal, sat, scores_in, script, write_data
+from support import ENVIRONMENT, ROOT, TINY_BEST, load, refusal, sat, scores_in, script, write_data
 
 from pykaldi_sat.errors import InputError
 from pykaldi_sat.experiments.choices import matched_length, may_pool_enrolment
@@ -207,6 +207,38 @@ def test_models_of_an_earlier_release_do_not_pass_for_the_new_systems(lab, run):
     run("--protocol", lab.protocol, "--systems", "map", "--stop-stage", 2)
     assert Path("exp/map/models").resolve() == Path("exp/map/system/map").resolve()
     assert Path("exp/map/models.old/final.fusion").read_text() == "old\n"
+
+
+def test_a_system_takes_what_it_does_not_set_from_the_one_that_it_is_like():
+    write_lines("mine.conf", ["like=jfa_narrow", "top=7"])
+    write_lines("hen.conf", ["like=egg"])
+    write_lines("egg.conf", ["like=hen"])
+    catalogue = Catalogue(system_dir=Path())
+    own = catalogue.define("mine").components["mine"]
+    assert (own.normalisation.top, own.front_end, own.jfa_iters, own.ubm_gauss) == (7, "cepstra_narrow", 3, 256)
+    with pytest.raises(InputError, match=r"hen\.conf is like itself"):
+        catalogue.define("hen")
+
+
+def test_a_later_stage_refuses_another_calibration(studio):
+    shutil.copytree(studio.system, "exp/best/system")
+    sets = [f"--set={name}={value}" for name, value in TINY_BEST.items()]
+    words = "plan-steps", "--trained", "--systems=best", "--conditions=multi1", *sets
+    Path("exp/best/.synthetic").touch()
+    sat(*words, studio.root / "protocol", "exp")
+    assert "qualities=true, not false" in refusal(*words, "--set=qualities=false", studio.root / "protocol", "exp")
+
+
+def test_conditions_with_the_same_tests_share_a_call(lab):
+    for name in ("train", "enroll", "test"):
+        sat("copy-data", lab.protocol / "data" / name, f"protocol/data/{name}")
+    write_lines("protocol/conditions", ["one enroll test", "apart enroll enroll", "two train test"])
+    for name, trial in (("one", "s16 s17-2-0"), ("apart", "s16 s17-0-0"), ("two", "s01 s17-2-0")):
+        write_lines(f"protocol/trials/{name}", [trial])
+    script("run.sh", "--nj", 1, "--protocol", "protocol", "--systems", "map", "--set", "ubm_gauss=2", "--stop-stage", 4)
+    calls = Path("exp/shared/score_system.calls").read_text().splitlines()
+    assert [re.findall(r"protocol/trials/(\w+)", call) for call in calls] == [["one", "two"], ["apart"]]
+    assert list(scores_in("exp/map/two/scores")) == [("s01", "s17-2-0")]
 
 
 def test_a_later_stage_refuses_a_system_that_was_trained_otherwise(lab, run):

@@ -13,6 +13,7 @@ from pykaldi_sat.errors import require
 from pykaldi_sat.experiments.choices import matched_length, may_learn_biases, may_pool_enrolment
 from pykaldi_sat.experiments.experiment import WORK_DIR, Experiment, view_of
 from pykaldi_sat.experiments.protocol import Condition
+from pykaldi_sat.groups import values_of
 from pykaldi_sat.kaldi.data_dir import DataDir, Per
 from pykaldi_sat.kaldi.options import format_value
 from pykaldi_sat.kaldi.text import write_lines
@@ -108,11 +109,14 @@ def _check_trained(system: Path, definition: Definition, variant: _Variant, cata
     require((system / MANIFEST).exists(), f"{system} is not trained yet; leave --stage out")
     manifest = read_manifest(system, verify=False)
     then = {entry["name"]: entry["settings"] for entry in manifest["components"]}
-    now = replace(catalogue, set=(*catalogue.set, *variant.changes)).define(definition.name).components
+    defined = replace(catalogue, set=(*catalogue.set, *variant.changes)).define(definition.name)
+    now = {name: own.recorded() for name, own in defined.components.items()}
     pairs = [("data", manifest["trained_on"]["data"], variant.train.resolve().name)]
     pairs += [("components", " ".join(then), " ".join(now))]
-    for name in then.keys() & now.keys():
-        pairs += [(key, then[name].get(key, value), value) for key, value in now[name].recorded().items()]
+    groups = [(then[name], now[name]) for name in then if name in now]
+    if manifest["calibration"] and defined.fusion:
+        groups.append((manifest["calibration"]["settings"], values_of(defined.fusion)))
+    pairs += [(key, stored.get(key, value), value) for stored, own in groups for key, value in own.items()]
     for key, before, wanted in pairs:
         require(
             before == wanted,

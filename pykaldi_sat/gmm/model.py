@@ -83,17 +83,13 @@ class Densities:
         powers[:, 1 + dimension :] = np.square(centred)
         return powers
 
-    def runs(self, num_frames: int) -> Iterator[slice]:
-        """Of as many frames as leave their densities in cache."""
-        step = min(max(_BLOCK_VALUES // self.coefficients[..., 0].size, _FEWEST_FRAMES), _MOST_FRAMES)
-        return (slice(start, start + step) for start in range(0, num_frames, step))
-
     def blocks(self, frames: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """For each run of B frames, its first frame and its log densities (C, M, B)."""
         num_gauss, num_mixtures, width = self.coefficients.shape
-        for run in self.runs(len(frames)):
-            densities = self.coefficients.reshape(-1, width) @ self.powers(frames[run]).T
-            yield run.start, densities.reshape(num_gauss, num_mixtures, -1)
+        step = min(max(_BLOCK_VALUES // (num_gauss * num_mixtures), _FEWEST_FRAMES), _MOST_FRAMES)
+        for start in range(0, len(frames), step):
+            densities = self.coefficients.reshape(-1, width) @ self.powers(frames[start : start + step]).T
+            yield start, densities.reshape(num_gauss, num_mixtures, -1)
 
 
 def log_sum_exp(values: np.ndarray) -> np.ndarray:

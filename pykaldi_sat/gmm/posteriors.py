@@ -9,6 +9,7 @@ from scipy import sparse
 from pykaldi_sat.gmm.model import Densities, DiagGmm
 
 _FLOAT32_FRAMES = 1 << 14  # longer sums are carried in float64
+_CACHED_FRAMES = 2048
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class Regions:
         products = frames @ self.slopes
         return np.add(products, self.constants, out=products)
 
+    def of(self, frames: np.ndarray) -> np.ndarray:
+        """(T, D) to (T,)"""
+        nearest = np.empty(len(frames), np.uint8)
+        for start in range(0, len(frames), _CACHED_FRAMES):
+            run = slice(start, start + _CACHED_FRAMES)
+            nearest[run] = self.closeness(frames[run]).argmax(axis=1)
+        return nearest
+
 
 @dataclass(frozen=True)
 class Shortlists:
@@ -39,9 +48,7 @@ class Shortlists:
 
     def groups(self, frames: np.ndarray) -> Iterator[tuple[np.ndarray, Densities, np.ndarray]]:
         """Of each region: its Gaussians, their densities, and the times of its frames."""
-        best = np.zeros(len(frames), np.uint8)
-        for run in self.densities[0].runs(len(frames)):
-            best[run] = self.regions.closeness(frames[run]).argmax(axis=1)
+        best = self.regions.of(frames)
         ends = np.bincount(best, minlength=len(self.gaussians)).cumsum()
         times = np.split(np.argsort(best, kind="stable").astype(np.int32), ends[:-1])
         return zip(self.gaussians, self.densities, times, strict=True)

@@ -36,7 +36,7 @@ def _regions_of(gmm: DiagGmm) -> Regions:
     """By k-means on the means."""
     centres, variances = gmm.means[np.linspace(0, gmm.num_gauss - 1, _REGIONS).astype(int)], gmm.weights @ gmm.variances
     for _ in range(_STEPS):
-        nearest = Regions.around(centres, variances).closeness(gmm.means).argmax(axis=1)
+        nearest = Regions.around(centres, variances).of(gmm.means)
         members = gmm.weights * np.eye(_REGIONS)[:, nearest]
         totals = members.sum(axis=1, keepdims=True)
         np.divide(members @ gmm.means, totals, out=centres, where=totals > 0)

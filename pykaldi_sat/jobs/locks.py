@@ -2,8 +2,9 @@
 
 import fcntl
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from pykaldi_sat.errors import InputError
@@ -33,3 +34,12 @@ def locked(path: Path) -> Iterator[None]:
             log.info("waiting for another process that is writing to %s", path.parent)
             fcntl.flock(stream, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def shared(path: Path) -> Iterator[Callable[[], bool]]:
+    """Holds the file `path` beside any others. It gives a function that tries to hold it alone, or else lets it go."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as stream:
+        fcntl.flock(stream, fcntl.LOCK_SH)
+        yield partial(try_lock, stream.fileno())

@@ -149,12 +149,16 @@ class Catalogue:
         require(path and "/" not in name, f"there is no {kind} '{name}'; see {folders[-1]}")
         return Path(str(path))
 
-    def _file(self, name: str) -> dict[str, Setting]:
+    def _file(self, name: str, heirs: Collection[str] = ()) -> dict[str, Setting]:
+        """A line like=OTHER brings the settings of that system, and the file's own win."""
         path = self._find(name, self._system_dirs, "system")
+        require(name not in heirs, f"{path} is like itself; name another system in its like=")
         own, families = read_assignments(path), default_settings()
+        if base := own.pop("like", None):
+            own = self._file(base.text, [*heirs, name]) | own
         require(
             "family" in own and own["family"].text in families,
-            f"{path} needs a line family=NAME, with one of {', '.join(families)}",
+            f"{path} needs a line like=SYSTEM, or family=NAME with one of {', '.join(families)}",
         )
         for setting in own.values():
             _check_name(setting, ["family"])

@@ -22,6 +22,7 @@ from pykaldi_sat.corpus.survey import Survey
 from pykaldi_sat.errors import require
 from pykaldi_sat.jobs.fingerprint import fingerprint
 from pykaldi_sat.jobs.launcher import Jobs, Launcher
+from pykaldi_sat.jobs.locks import shared
 from pykaldi_sat.jobs.step import Step, from_the_start
 from pykaldi_sat.kaldi.data_dir import DataDir
 from pykaldi_sat.store.system_folder import MANIFEST, is_whole
@@ -44,6 +45,7 @@ from pykaldi_sat.systems.system import Component, System
 
 log = logging.getLogger(__name__)
 
+_SCRATCH_LOCK = ".scratch.lock"  # several systems may train in one work directory at once
 _WITHOUT_AUDIO = (
     "%s has no wav.scp, so %s trains on its features alone, without its own front ends, its speech detection or"
     " simulated channels. It will err more, and be unsure where a channel is unlike the training data's"
@@ -75,7 +77,10 @@ def train_system(
     inputs += [definition.name, definition.components, definition.fusion, analyses]
     inputs += [own.sources.files() for own in definition.components.values()]
     name = f"train_system_{definition.name}_{fingerprint(str(folder.resolve()))[:8]}"
-    with Step(name, work_dir, jobs, inputs, [folder / MANIFEST], keep_outputs=True, label=folder) as step:
+    with (
+        Step(name, work_dir, jobs, inputs, [folder / MANIFEST], keep_outputs=True, label=folder) as step,
+        shared(work_dir / _SCRATCH_LOCK) as is_last_user,
+    ):
         if step.is_done and is_whole(folder):
             return
         lack = first_lack(definition.name, needs_of(definition, catalogue, Survey(data)))
@@ -89,7 +94,7 @@ def train_system(
             trainer = _Trainer(definition.components, analyses, data, place, work_dir, from_the_start(jobs))
             system = trainer.calibrated(definition.fusion, step) if definition.fusion else trainer.system()
         save_system(folder, system, definition, trainer.description())
-        if not place.keep_scratch:
+        if not place.keep_scratch and is_last_user():
             clear_scratch(work_dir)
 
 

@@ -16,8 +16,10 @@ from pykaldi_sat.corpus.copies import copy_data
 from pykaldi_sat.corpus.speech_reader import AudioReader
 from pykaldi_sat.frontend.vad import Vad
 from pykaldi_sat.groups import values_of
+from pykaldi_sat.jobs.locks import shared
 from pykaldi_sat.kaldi.assignments import read_assignments
 from pykaldi_sat.kaldi.data_dir import DataDir
+from pykaldi_sat.kaldi.options import format_value
 from pykaldi_sat.kaldi.text import read_map, write_lines, write_map
 from pykaldi_sat.systems.definitions import Catalogue, default_settings
 
@@ -262,9 +264,10 @@ def settings_of(names):
     )
     for name in names:
         own = read_assignments(ROOT / f"conf/systems/{name}.conf")
-        defaults = values_of(default_settings()[own.pop("family").text])
+        defaults = values_of(default_settings()["jfa"])
         for key, setting in own.items():
-            rows.setdefault((key, setting.text), (name, key, others.get(key, defaults[key])))
+            if key in defaults and setting.text != format_value(other := others.get(key, defaults[key])):
+                rows.setdefault((key, setting.text), (name, key, other))
     return list(rows.values())
 
 
@@ -329,6 +332,15 @@ def test_a_front_ends_channel_chooses_among_stereo(studio):
         sat("enroll-system", "--nj=1", f"{name}/system", data.enroll, f"{name}/speakers")
         sat("score-system", "--nj=1", f"{name}/system", f"{name}/speakers", data.test, studio.trials, name)
     assert scores_in("stereo/scores") == scores_in("mono/scores")
+
+
+def test_only_the_last_training_in_a_work_directory_clears_its_scratch(lab):
+    words = "train-system", "--nj=1", "--system=map", "--set=ubm_gauss=2", "--work-dir=work", lab.train
+    with shared(Path("work/.scratch.lock")):
+        sat(*words, "first")
+    assert list(Path("work/sat-scratch").rglob("*.scp"))
+    sat(*words, "second")
+    assert not list(Path("work/sat-scratch").rglob("*.scp"))
 
 
 def test_training_clears_only_its_own_scratch(lab):
