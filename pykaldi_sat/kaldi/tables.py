@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from io import BufferedReader
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +57,7 @@ class Script:
         if path not in self._archives:
             if len(self._archives) == _MOST_OPEN_FILES:
                 self.__del__()
-            self._archives[path] = Path(path).open("rb", _BUFFER)  # noqa: SIM115 (kept open for later entries)
+            self._archives[path] = BufferedReader(FileIO(path), _BUFFER)  # kept open for later entries
         self._archives[path].seek(offset)
         return self._decode(Decoder(self._archives[path], where))
 

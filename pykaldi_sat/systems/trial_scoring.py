@@ -89,9 +89,9 @@ def score_trials(
     final, raw, test_frames = np.empty(ends[-1]), np.empty(ends[-1], np.float32), np.empty(len(keys), int)
     units, blocks = [lists[0].units[key] for key in keys], _blocks(system, len(models), wanted, launcher.jobs.nj)
     task = partial(_score_blocks, system, models, source, units, wanted, blocks)
-    for batch, frames, scores in launcher.stream("score", task):
+    for batch, counts, scores in launcher.stream("score", task):
         places = np.concatenate([by_test[test] for test in batch])
-        test_frames[batch], (final[places], raw[places]) = frames, scores
+        test_frames[batch], (final[places], raw[places]) = counts, scores
 
     for listed, end, of_models, own in zip(lists, ends, model_frames, tests, strict=True):
         part = slice(end - len(listed.trials), end)
